@@ -1,0 +1,1 @@
+"""cobuy turns a shop's event logs into recommendation tables. The Python API is `cobuy.api`."""

@@ -1,0 +1,5 @@
+import sys
+
+from cobuy.cli import main
+
+sys.exit(main())

@@ -1,0 +1,41 @@
+"""The `cobuy` command. Each module adds its commands, and imports what they need only when one runs."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from cobuy.cli import data, explore, models, operate, run
+from cobuy.errors import CobuyError
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="cobuy", description="Turn a shop's event logs into recommendation tables, on Spark."
+    )
+    parser.add_argument("--version", action="version", version=f"cobuy {version('cobuy')}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in (run, models, explore, data, operate):
+        module.register(commands)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
+    progress = logging.getLogger("cobuy")
+    progress.handlers = [logging.StreamHandler(sys.stderr)]
+    progress.setLevel(logging.INFO)
+    progress.propagate = False
+    try:
+        args.handler(args)
+        sys.stdout.flush()
+    except CobuyError as error:
+        print(error, file=sys.stderr)
+        return error.exit_code
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0

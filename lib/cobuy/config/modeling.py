@@ -1,0 +1,102 @@
+"""Settings for the graph, the models, the lists and their evaluation."""
+
+import re
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from cobuy.config.section import Section
+
+ModelName = Literal["hybrid", "item", "user", "content", "p3alpha", "rp3beta", "popular", "gcn", "lightgcn"]
+Measure = Literal["jaccard", "cosine", "dice", "count"]
+
+
+class GraphSettings(Section):
+    window_days: PositiveFloat | None = None
+    """Use only the events of this many days before the as-of time, or before the log's end."""
+    exclude_items: list[re.Pattern[str]] = Field(default=[])
+    """Regular expressions for ids that are not products. Each must match a whole id."""
+    merge_case: bool = False
+    """Treat item ids that differ only in case as one item, named in upper case."""
+    parent_column: str | None = None
+    """The catalog column that names a variant's parent product. Variants are folded into it."""
+    rating_scale: tuple[float, float] | None = None
+    """The lowest and highest rating. By default 1 (or less, if seen) to 5, 10 or 100."""
+    max_items_per_user: PositiveInt = 10_000
+    """A user with more items counts as a crawler: no model learns from them, and they get popular items."""
+
+
+class ModelSettings(Section):
+    name: ModelName = "hybrid"
+    """The recommender."""
+    alpha: NonNegativeFloat = 1.0
+    """The power of each step's probability in `p3alpha` and `rp3beta`."""
+    beta: NonNegativeFloat = 0.5
+    """How strongly `rp3beta` discounts popular items."""
+    gnn_signal: Literal["gcn", "lightgcn"] | None = None
+    """A graph neural model whose score `hybrid` takes as one more signal."""
+
+
+class SimilaritySettings(Section):
+    measure: Measure = "jaccard"
+    """How shared buyers become a similarity."""
+    neighbors: int = Field(default=100, ge=1, le=10_000)
+    """Neighbors kept per item or user."""
+    shrink: NonNegativeFloat = 0
+    """Added to the measure's denominator, so that rare pairs score less."""
+    min_cooccurrences: PositiveInt = 2
+    """Rarer pairs are left out of `similar_items`. Models still use them."""
+    content_weight: NonNegativeFloat = 0
+    """The weight of an item's features beside its buyers, in model `item`."""
+    weights: Literal["binary", "count", "rating"] = "binary"
+    """What a purchase edge weighs in models `item` and `user`."""
+    max_fanout: PositiveInt = 5000
+    """An item links at most this many users to each other, and a feature this many items."""
+
+
+class RecommendSettings(Section):
+    k: int = Field(default=20, ge=1, le=1000)
+    """The length of a list."""
+    exclude: Literal["bought", "seen", "none"] = "bought"
+    """What a user's list leaves out. `bought` covers returned and rated items; `seen`, any event."""
+    user_lists: bool = False
+    """Also publish `user_lists`, with one row per user."""
+
+
+class RuleSettings(Section):
+    deny: list[str] = Field(default=[])
+    """Items that are never listed: ids, or `column=value` for a catalog feature."""
+    allow: list[str] | None = None
+    """If set, only these items are listed. Written like `deny`."""
+    boost: dict[str, PositiveFloat] = Field(default={})
+    """Score multipliers, by id or `column=value`."""
+    max_per: dict[str, PositiveInt] = Field(default={})
+    """The most items in one list that share a value, by catalog column."""
+    repeat: list[str] = Field(default=[])
+    """Items that may be recommended to their own buyers. Written like `deny`."""
+    repeat_rate: float | None = Field(default=None, gt=0, le=1)
+    """Also treat an item so once this share of its buyers (and at least 3) bought it again."""
+    discontinued_days: NonNegativeFloat = 90
+    """Without a stock column, a steady seller that is silent this long is not listed. 0 turns this off."""
+    category_column: str | None = None
+    """The catalog column behind `popular_by_category`. By default one named like category or genre."""
+
+
+class EvaluateSettings(Section):
+    enabled: bool = True
+    """False skips the metrics and the gates that need them."""
+    split: Literal["auto", "time", "random", "last"] = "auto"
+    """How events are held out. `auto` is `time` where events have times, and else `random`."""
+    share: float = Field(default=0.2, gt=0, lt=1)
+    """The share of events that the `time` and `random` splits hold out."""
+    test: str | None = None
+    """A file of held-out events, used in place of a split."""
+    seed: int = 0
+    """Seeds the `random` split."""
+
+
+class EngineSettings(Section):
+    plan: Literal["auto", "grid"] = "auto"
+    """`auto` broadcasts each matrix that fits `broadcast_mb`; `grid` broadcasts none. Results are equal."""
+    broadcast_mb: PositiveFloat | None = None
+    """The largest matrix that passes through the driver. By default a sixteenth of its memory, up to 1 GiB."""

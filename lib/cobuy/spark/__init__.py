@@ -1,0 +1,1 @@
+"""The Spark session, its jars, and the differences between Spark versions."""

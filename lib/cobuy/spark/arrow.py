@@ -1,0 +1,83 @@
+"""Arrow tables into and out of Spark, the same way on Spark 3.5 and 4, and never through pandas."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pyarrow as pa
+import pyspark
+from pyspark import RDD
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.types import StructType
+
+_BATCH_ROWS = 200_000
+
+
+def spark_schema(schema: pa.Schema) -> StructType:
+    return from_arrow_schema(schema)
+
+
+def to_bytes(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return bytes(sink.getvalue().to_pybytes())
+
+
+def from_bytes(cell: bytes | bytearray | pa.Buffer) -> pa.Table:
+    return pa.ipc.open_stream(cell).read_all()
+
+
+def collect(frame: DataFrame, schema: pa.Schema) -> pa.Table:
+    """A small frame's rows on the driver."""
+    batches = frame.select(schema.names)._collect_as_arrow()
+    return pa.Table.from_batches(batches).cast(schema) if batches else schema.empty_table()
+
+
+def from_tables(spark: SparkSession, tables: "RDD[pa.Table]", schema: pa.Schema) -> DataFrame:
+    """The rows of distributed Arrow tables, as a DataFrame."""
+
+    def encode(table: pa.Table) -> Iterator[tuple[bytes]]:
+        for start in range(0, table.num_rows, _BATCH_ROWS):
+            yield (to_bytes(table.slice(start, _BATCH_ROWS).cast(schema)),)
+
+    def decode(batches: Any) -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            for cell in batch.column(0):
+                yield from from_bytes(cell.as_buffer()).to_batches()
+
+    cells = spark.createDataFrame(tables.flatMap(encode), "cell binary", verifySchema=False)
+    return cells.mapInArrow(decode, spark_schema(schema))
+
+
+def from_table(spark: SparkSession, table: pa.Table) -> DataFrame:
+    """A table on the driver, as a DataFrame."""
+    if pyspark.__version__ >= "4":
+        return spark.createDataFrame(table, spark_schema(table.schema))
+    return from_tables(spark, spark.sparkContext.parallelize([table], 1), table.schema)
+
+
+def to_cells(frame: DataFrame, split: Callable[[pa.Table], Iterator[tuple[int, pa.Table]]]) -> "RDD[Any]":
+    """(key, bytes) pairs, where `split` cuts each run of the frame's rows into keyed tables."""
+
+    def pack(batches: Any) -> Iterator[pa.RecordBatch]:
+        for table in _gather(batches):
+            for key, part in split(table):
+                yield pa.record_batch(
+                    [pa.array([key], pa.int32()), pa.array([to_bytes(part)])], ["key", "cell"]
+                )
+
+    return frame.mapInArrow(pack, "key int, cell binary").rdd.map(tuple)
+
+
+def _gather(batches: Iterator[pa.RecordBatch], limit: int = 48 << 20) -> Iterator[pa.Table]:
+    held: list[pa.RecordBatch] = []
+    size = 0
+    for batch in batches:
+        held.append(batch)
+        size += batch.nbytes
+        if size >= limit:
+            yield pa.Table.from_batches(held).combine_chunks()
+            held, size = [], 0
+    if held:
+        yield pa.Table.from_batches(held).combine_chunks()

@@ -1,0 +1,106 @@
+"""Delta tables by path.
+
+Spark tasks write the Parquet files, and the driver commits them with delta-rs. A commit then takes
+milliseconds and no JVM, and the log holds no column statistics, so it never holds a user's id.
+"""
+
+import json
+import time
+import uuid
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from deltalake import CommitProperties, DeltaTable, QueryBuilder, Schema
+from deltalake.exceptions import TableNotFoundError
+from deltalake.transaction import AddAction, RemoveAction, create_table_with_add_actions
+
+from cobuy.store.location import Location
+from cobuy.tables import SCHEMAS
+
+
+@dataclass(frozen=True)
+class Table:
+    """The Delta table OUT/NAME."""
+
+    out: Location
+    name: str
+
+    @property
+    def location(self) -> Location:
+        return self.out / self.name
+
+    @property
+    def schema(self) -> pa.Schema:
+        return SCHEMAS[self.name]
+
+    def open(self, version: int | None = None) -> DeltaTable | None:
+        if not (self.location / "_delta_log").exists():
+            return None
+        try:
+            return DeltaTable(self.location.uri, version=version)
+        except TableNotFoundError:
+            return None
+
+    def version(self) -> int | None:
+        table = self.open()
+        return table.version() if table else None
+
+    def files(self, version: int | None = None) -> list[Location]:
+        table = self.open(version)
+        paths = pa.table(table.get_add_actions())["path"].to_pylist() if table else []
+        return sorted(self.location / unquote(path) for path in paths)
+
+    def read(self, version: int | None = None) -> pa.Table:
+        """A small table, whole. A missing one is empty."""
+        table = self.open(version)
+        if table is None:
+            return self.schema.empty_table()
+        return pa.table(QueryBuilder().register("t", table).execute("select * from t").read_all())
+
+    def new_file(self) -> Location:
+        return self.location / f"{uuid.uuid4().hex}.parquet"
+
+    def commit(
+        self, add: Iterable[Location], remove: Iterable[Location] = (), note: Mapping[str, str] | None = None
+    ) -> int:
+        """Add and remove files that lie in the table's folder, in one commit. Returns its version."""
+        now = int(time.time() * 1000)
+        with ThreadPoolExecutor() as pool:
+            added = list(pool.map(lambda file: self._add_action(file, now), add))
+        schema = Schema.from_arrow(self.schema)
+        properties = CommitProperties(custom_metadata=dict(note or {}))
+        table = self.open()
+        if table is None:
+            self.location.fs.create_dir(self.location.path)
+            create_table_with_add_actions(self.location.uri, schema, added, commit_properties=properties)
+            return 0
+        removed = [
+            RemoveAction(self._relative(file), data_change=True, deletion_timestamp=now) for file in remove
+        ]
+        table.create_write_transaction([*added, *removed], "append", schema, commit_properties=properties)
+        table.update_incremental()
+        return table.version()
+
+    def overwrite(self, staged: Iterable[Location]) -> int:
+        """Replace the table's rows with copies of staged Parquet files."""
+        copies = {file: self.new_file() for file in staged}
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(Location.copy_to, copies, copies.values()))
+        return self.commit(copies.values(), remove=self.files())
+
+    def append(self, rows: pa.Table) -> int:
+        file = self.new_file()
+        file.write_parquet(rows.cast(self.schema))
+        return self.commit([file])
+
+    def _relative(self, file: Location) -> str:
+        return file.uri.removeprefix(f"{self.location.uri}/")
+
+    def _add_action(self, file: Location, now: int) -> AddAction:
+        with file.fs.open_input_file(file.path) as stream:
+            stats = json.dumps({"numRecords": pq.read_metadata(stream).num_rows})
+            return AddAction(self._relative(file), stream.size(), {}, now, True, stats)

@@ -1,0 +1,28 @@
+"""Spark's view of the Parquet files under OUT."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+from pyspark.sql import DataFrame, SparkSession
+
+from cobuy.spark.arrow import spark_schema
+from cobuy.store.delta import Table
+from cobuy.store.location import Location
+
+
+def read_files(spark: SparkSession, files: Sequence[Location], schema: pa.Schema) -> DataFrame:
+    if not files:
+        return spark.createDataFrame([], spark_schema(schema))
+    return spark.read.schema(spark_schema(schema)).parquet(*(file.spark_glob for file in files))
+
+
+def read_table(spark: SparkSession, table: Table, version: int | None = None) -> DataFrame:
+    """A Delta table's rows. delta-rs lists its files, which spares Spark seconds of replaying the log."""
+    return read_files(spark, table.files(version), table.schema)
+
+
+def write_files(frame: DataFrame, folder: Location, schema: pa.Schema) -> DataFrame:
+    """Store a frame, and return it as read from there."""
+    columns = [frame[field.name].cast(field.dataType) for field in spark_schema(schema)]
+    frame.select(columns).write.mode("overwrite").parquet(folder.spark)
+    return read_files(frame.sparkSession, folder.parquet_files(), schema)

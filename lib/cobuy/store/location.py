@@ -1,0 +1,135 @@
+"""A file or folder on any file system, local or not."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyarrow.fs import FileInfo, FileSelector, FileSystem, FileType, LocalFileSystem
+
+
+@cache
+def _file_system(root: str) -> FileSystem:
+    return FileSystem.from_uri(root)[0] if root else LocalFileSystem()
+
+
+@dataclass(frozen=True, order=True)
+class Location:
+    """An absolute local path or a URI. It pickles, so tasks can carry it."""
+
+    uri: str
+
+    @classmethod
+    def of(cls, text: "str | os.PathLike[str]") -> "Location":
+        text = os.fspath(text)
+        if text.startswith("file:"):
+            text = unquote(urlsplit(text).path)
+        if "://" not in text:
+            return cls(str(Path(text).expanduser().absolute()))
+        return cls(text.replace("s3a://", "s3://", 1).rstrip("/"))
+
+    def __truediv__(self, name: str) -> "Location":
+        return Location(f"{self.uri}/{name}")
+
+    def __str__(self) -> str:
+        return self.uri
+
+    @property
+    def is_local(self) -> bool:
+        return "://" not in self.uri
+
+    @property
+    def name(self) -> str:
+        return self.uri.rpartition("/")[2]
+
+    @property
+    def parent(self) -> "Location":
+        return Location(self.uri.rpartition("/")[0])
+
+    @property
+    def spark(self) -> str:
+        """The address for Spark's writers. Its readers take globs: see `spark_glob`."""
+        return f"file://{self.uri}" if self.is_local else self.uri.replace("s3://", "s3a://", 1)
+
+    @property
+    def spark_glob(self) -> str:
+        return "".join(f"\\{c}" if c in "[]{}*?\\" else c for c in self.spark)
+
+    @property
+    def fs(self) -> FileSystem:
+        return _file_system("" if self.is_local else "/".join(self.uri.split("/")[:3]))
+
+    @property
+    def path(self) -> str:
+        """The address within `fs`."""
+        if self.is_local:
+            return self.uri
+        _, _, host, *rest = self.uri.split("/")
+        return "/".join(["" if self.uri.startswith("hdfs:") else host, *rest])
+
+    def info(self) -> FileInfo:
+        return self.fs.get_file_info(self.path)
+
+    def exists(self) -> bool:
+        return bool(self.info().type != FileType.NotFound)
+
+    def listing(self, recursive: bool = False) -> dict["Location", FileInfo]:
+        """What the folder holds, in order of address. A missing folder holds nothing."""
+        found = self.fs.get_file_info(FileSelector(self.path, allow_not_found=True, recursive=recursive))
+        return {self / info.path[len(self.path) + 1 :]: info for info in sorted(found, key=lambda i: i.path)}
+
+    def parquet_files(self) -> list["Location"]:
+        return [
+            file for file in self.listing() if file.name.endswith(".parquet") and file.name[0] not in "._"
+        ]
+
+    @contextmanager
+    def create(self) -> Iterator[pa.NativeFile]:
+        """A stream to a file that appears whole or not at all."""
+        if self.uri.startswith(("s3:", "gs:")):
+            with self.fs.open_output_stream(self.path, compression=None) as stream:
+                yield stream
+            return
+        self.fs.create_dir(self.parent.path)
+        draft = self.parent / f".{uuid.uuid4().hex}.tmp"
+        with self.fs.open_output_stream(draft.path, compression=None) as stream:
+            yield stream
+        self.fs.move(draft.path, self.path)
+
+    def copy_to(self, target: "Location") -> None:
+        """Copy a file that will never change."""
+        if self.is_local:
+            self.fs.create_dir(target.parent.path)
+            with suppress(OSError):  # not every file system has hard links
+                return os.link(self.path, target.path)
+        self.fs.copy_file(self.path, target.path)
+
+    def delete(self) -> None:
+        kind = self.info().type
+        if kind != FileType.NotFound:
+            (self.fs.delete_dir if kind == FileType.Directory else self.fs.delete_file)(self.path)
+
+    def read_json(self) -> Any:
+        with self.fs.open_input_stream(self.path) as stream:
+            return json.loads(stream.read())
+
+    def write_json(self, value: Any) -> None:
+        with self.create() as stream:
+            stream.write(json.dumps(value, indent=1).encode())
+
+    def read_parquet(self, columns: list[str] | None = None) -> pa.Table:
+        with self.fs.open_input_file(self.path) as file:
+            return pq.ParquetFile(file).read(columns)
+
+    def write_parquet(self, table: pa.Table, **options: Any) -> None:
+        # Without Arrow's own schema, a dictionary-encoded column reads back as plain text.
+        with self.create() as stream:
+            pq.write_table(table, stream, store_schema=False, **options)

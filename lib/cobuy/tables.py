@@ -1,0 +1,122 @@
+"""The names and schemas of the Delta tables under OUT, and the values that their columns share."""
+
+import pyarrow as pa
+
+FORMAT_VERSION = 1
+
+USER = "user_id"
+ITEM = "item_id"
+EVENT = "event"
+TIME = "timestamp"
+BASKET = "basket_id"
+QUANTITY = "quantity"
+RATING = "rating"
+RUN = "run_id"
+
+# events.event. Any other event type is stored under its own name, in lower case.
+PURCHASE, CART, VIEW, RETURN = "purchase", "cart", "view", "return"
+
+# vertices.kind. A feature's kind is the name of its catalog column.
+USER_KIND, ITEM_KIND, TITLE_KIND = "user", "item", "title"
+
+# edges.relationship
+PURCHASES, CARTS, VIEWS = "PURCHASES", "CARTS", "VIEWS"
+RETURNS, DISLIKES, TOUCHES = "RETURNS", "DISLIKES", "TOUCHES"
+HAS_FEATURE, SIMILAR = "HAS_FEATURE", "SIMILAR"
+
+# similar_items.relation
+ALSO_BOUGHT, ALSO_VIEWED, BOUGHT_TOGETHER = "also_bought", "also_viewed", "bought_together"
+SIMILAR_CONTENT, RELATED = "similar_content", "related"
+
+# recommendations.source is the model's name, or this on a row that fills a short list.
+FALLBACK = "popular"
+
+_TEXT, _INT, _LONG, _REAL = pa.string(), pa.int32(), pa.int64(), pa.float64()
+_UTC = pa.timestamp("us", tz="UTC")
+
+
+def _schema(**columns: pa.DataType) -> pa.Schema:
+    return pa.schema(columns.items())
+
+
+EVENTS = _schema(
+    user_id=_TEXT,  # null on a guest's order
+    item_id=_TEXT,
+    event=_TEXT,
+    timestamp=_UTC,
+    basket_id=_TEXT,
+    quantity=_REAL,
+    rating=_REAL,
+    source_file=_TEXT,
+)
+REJECTS = _schema(source_file=_TEXT, reason=_TEXT, raw=_TEXT)
+ITEMS = _schema(item_id=_TEXT, title=_TEXT, in_stock=pa.bool_(), features=pa.map_(_TEXT, pa.list_(_TEXT)))
+VERTICES = _schema(id=_LONG, kind=_TEXT, key=_TEXT, degree=_LONG)
+EDGES = _schema(
+    src=_LONG, dst=_LONG, relationship=_TEXT, weight=_REAL, first_at=_UTC, last_at=_UTC, rating=_REAL
+)
+SIMILAR_ITEMS = _schema(
+    item_id=_TEXT,
+    relation=_TEXT,
+    rank=_INT,
+    similar_item_id=_TEXT,
+    score=_REAL,
+    cooccurrences=_LONG,
+    source=_TEXT,
+    run_id=_TEXT,
+)
+SIMILAR_USERS = _schema(
+    user_id=_TEXT, rank=_INT, similar_user_id=_TEXT, score=_REAL, cooccurrences=_LONG, run_id=_TEXT
+)
+RECOMMENDATIONS = _schema(
+    user_id=_TEXT,
+    rank=_INT,
+    item_id=_TEXT,
+    score=_REAL,
+    source=_TEXT,
+    because_item_id=_TEXT,
+    shares=pa.map_(_TEXT, _INT),  # each kind of signal's percentage of a blended score
+    run_id=_TEXT,
+)
+USER_LISTS = _schema(user_id=_TEXT, item_ids=pa.list_(_TEXT), run_id=_TEXT)
+POPULAR_ITEMS = _schema(rank=_INT, item_id=_TEXT, score=_REAL, run_id=_TEXT)
+POPULAR_BY_CATEGORY = _schema(category=_TEXT, rank=_INT, item_id=_TEXT, score=_REAL, run_id=_TEXT)
+BLOCKED_ITEMS = _schema(item_id=_TEXT, reason=_TEXT, run_id=_TEXT)
+EMBEDDINGS = _schema(kind=_TEXT, key=_TEXT, vector=pa.list_(pa.float32()), run_id=_TEXT)
+ITEM_GROUPS = _schema(item_id=_TEXT, group_id=_INT, size=_LONG, label=_TEXT, run_id=_TEXT)
+CUSTOMER_SEGMENTS = _schema(user_id=_TEXT, group_id=_INT, size=_LONG, label=_TEXT, run_id=_TEXT)
+METRICS = _schema(run_id=_TEXT, model=_TEXT, metric=_TEXT, k=_INT, value=_REAL, standard_error=_REAL)
+RUNS = _schema(
+    run_id=_TEXT,
+    status=_TEXT,
+    finished_at=_UTC,
+    as_of=_UTC,
+    settings=_TEXT,  # JSON
+    counts=pa.map_(_TEXT, _LONG),
+    seconds=pa.map_(_TEXT, _REAL),
+    versions=pa.map_(_TEXT, _LONG),
+    weights=pa.map_(_TEXT, _REAL),
+    notes=pa.list_(_TEXT),
+    gates=_TEXT,  # JSON: a list of {"name", "passed", "detail"}
+    format_version=_INT,
+)
+
+SCHEMAS: dict[str, pa.Schema] = {
+    "events": EVENTS,
+    "rejects": REJECTS,
+    "items": ITEMS,
+    "vertices": VERTICES,
+    "edges": EDGES,
+    "similar_items": SIMILAR_ITEMS,
+    "similar_users": SIMILAR_USERS,
+    "recommendations": RECOMMENDATIONS,
+    "user_lists": USER_LISTS,
+    "popular_items": POPULAR_ITEMS,
+    "popular_by_category": POPULAR_BY_CATEGORY,
+    "blocked_items": BLOCKED_ITEMS,
+    "embeddings": EMBEDDINGS,
+    "item_groups": ITEM_GROUPS,
+    "customer_segments": CUSTOMER_SEGMENTS,
+    "metrics": METRICS,
+    "runs": RUNS,
+}
