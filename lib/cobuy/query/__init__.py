@@ -1,0 +1,1 @@
+"""Answers from the published tables, without a JVM."""
