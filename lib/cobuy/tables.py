@@ -89,6 +89,8 @@ METRICS = _schema(run_id=_TEXT, model=_TEXT, metric=_TEXT, k=_INT, value=_REAL, 
 RUNS = _schema(
     run_id=_TEXT,
     status=_TEXT,
+    sequence=_LONG,  # the row with the greatest, among those that did not fail, is being served
+    forced=pa.bool_(),
     finished_at=_UTC,
     as_of=_UTC,
     settings=_TEXT,  # JSON

@@ -5,6 +5,7 @@ milliseconds and no JVM, and the log holds no column statistics, so it never hol
 """
 
 import json
+import re
 import time
 import uuid
 from collections.abc import Iterable, Mapping
@@ -18,6 +19,7 @@ from deltalake import CommitProperties, DeltaTable, QueryBuilder, Schema
 from deltalake.exceptions import TableNotFoundError
 from deltalake.transaction import AddAction, RemoveAction, create_table_with_add_actions
 
+from cobuy.errors import CobuyError
 from cobuy.store.location import Location
 from cobuy.tables import SCHEMAS
 
@@ -28,6 +30,10 @@ class Table:
 
     out: Location
     name: str
+
+    def __post_init__(self) -> None:
+        if escape := re.search(r"%[0-9A-Fa-f]{2}", self.out.uri):
+            raise CobuyError(f"Delta would misread the {escape[0]} in {self.out}. Choose a path without it.")
 
     @property
     def location(self) -> Location:
@@ -50,9 +56,15 @@ class Table:
         return table.version() if table else None
 
     def files(self, version: int | None = None) -> list[Location]:
-        table = self.open(version)
-        paths = pa.table(table.get_add_actions())["path"].to_pylist() if table else []
-        return sorted(self.location / unquote(path) for path in paths)
+        return self._files_of(self.open(version))
+
+    def stored_files(self) -> list[Location]:
+        """Every data file in the folder, whichever version it belongs to, if any."""
+        folders = [entry for entry in self.location.listing().items() if entry[0].name != "_delta_log"]
+        inner = [
+            item for folder, info in folders if not info.is_file for item in folder.listing(True).items()
+        ]
+        return [file for file, info in folders + inner if info.is_file]
 
     def read(self, version: int | None = None) -> pa.Table:
         """A small table, whole. A missing one is empty."""
@@ -63,6 +75,12 @@ class Table:
 
     def new_file(self) -> Location:
         return self.location / f"{uuid.uuid4().hex}.parquet"
+
+    def write_file(self, rows: pa.Table) -> Location:
+        """A new file in the table's folder. Readers see it once it is committed."""
+        file = self.new_file()
+        file.write_parquet(rows.select(self.schema.names).cast(self.schema))
+        return file
 
     def commit(
         self, add: Iterable[Location], remove: Iterable[Location] = (), note: Mapping[str, str] | None = None
@@ -85,17 +103,20 @@ class Table:
         table.update_incremental()
         return table.version()
 
-    def overwrite(self, staged: Iterable[Location]) -> int:
-        """Replace the table's rows with copies of staged Parquet files."""
-        copies = {file: self.new_file() for file in staged}
-        with ThreadPoolExecutor() as pool:
-            list(pool.map(Location.copy_to, copies, copies.values()))
-        return self.commit(copies.values(), remove=self.files())
+    def replace(self, files: Iterable[Location]) -> int:
+        """Make these files of the table's folder its only ones. Commits nothing if they already are."""
+        table, wanted = self.open(), set(files)
+        current = set(self._files_of(table))
+        if table and wanted == current:
+            return table.version()
+        return self.commit(sorted(wanted - current), remove=sorted(current - wanted))
 
     def append(self, rows: pa.Table) -> int:
-        file = self.new_file()
-        file.write_parquet(rows.cast(self.schema))
-        return self.commit([file])
+        return self.commit([self.write_file(rows)])
+
+    def _files_of(self, table: DeltaTable | None) -> list[Location]:
+        paths = pa.table(table.get_add_actions())["path"].to_pylist() if table else []
+        return sorted(self.location / unquote(path) for path in paths)
 
     def _relative(self, file: Location) -> str:
         return file.uri.removeprefix(f"{self.location.uri}/")

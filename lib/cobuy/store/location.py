@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +15,17 @@ from urllib.parse import unquote, urlsplit
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow.fs import FileInfo, FileSelector, FileSystem, FileType, LocalFileSystem
+
+from cobuy.errors import CobuyError
+
+# A password before the host (a port is none), or a query such as a signature.
+_PASSWORD = re.compile(r"""(?<=://)[^/:@\s"]*:(?!\d+/)[^@\s"]*@""")
+_QUERY = re.compile(r"""(://[^\s"?]*)\?[^\s"=/]+=[^\s"\\]*""")
+
+
+def without_secrets(text: str) -> str:
+    """The text, with the credentials taken out of any URL in it."""
+    return _QUERY.sub(r"\1?***", _PASSWORD.sub("***@", text))
 
 
 @cache
@@ -34,6 +46,11 @@ class Location:
             text = unquote(urlsplit(text).path)
         if "://" not in text:
             return cls(str(Path(text).expanduser().absolute()))
+        if without_secrets(text) != text:
+            raise CobuyError(
+                f"{without_secrets(text)} holds credentials, which would end up in logs and tables. Leave them "
+                "out, and set them in the environment, as in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+            )
         return cls(text.replace("s3a://", "s3://", 1).rstrip("/"))
 
     def __truediv__(self, name: str) -> "Location":
@@ -127,7 +144,11 @@ class Location:
 
     def read_parquet(self, columns: list[str] | None = None) -> pa.Table:
         with self.fs.open_input_file(self.path) as file:
-            return pq.ParquetFile(file).read(columns)
+            return pq.ParquetFile(file, coerce_int96_timestamp_unit="us").read(columns)
+
+    def parquet_metadata(self) -> pq.FileMetaData:
+        with self.fs.open_input_file(self.path) as file:
+            return pq.read_metadata(file)
 
     def write_parquet(self, table: pa.Table, **options: Any) -> None:
         # Without Arrow's own schema, a dictionary-encoded column reads back as plain text.

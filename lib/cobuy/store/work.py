@@ -69,3 +69,8 @@ class Work:
 
     def _manifest_file(self, stage: str) -> Location:
         return self.folder(stage) / "manifest.json"
+
+
+def works(out: Location) -> list[Work]:
+    """The runs that have a work folder."""
+    return [Work(out, folder.name) for folder in (out / "_work").listing() if _RUN_ID.fullmatch(folder.name)]

@@ -1,0 +1,79 @@
+"""The users that `cobuy forget` erased, remembered as keyed hashes so that no file holds their ids."""
+
+import hashlib
+import json
+import re
+import secrets
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cobuy.store.location import Location
+
+_WORD_START = re.compile(r"(?<![^\W_])|(?<=\\[tnr])")
+
+
+@dataclass(frozen=True)
+class Erased:
+    key: bytes = b""
+    ids: frozenset[str] = frozenset()
+    spellings: frozenset[str] = frozenset()  # each id as CSV and JSON would write it
+    lengths: frozenset[int] = frozenset()
+
+    @classmethod
+    def load(cls, out: Location) -> "Erased":
+        if not _file(out).exists():
+            return cls()
+        stored = _file(out).read_json()
+        return cls(bytes.fromhex(stored.pop("key")), **{name: frozenset(stored[name]) for name in stored})
+
+    def save(self, out: Location) -> None:
+        sets = {"ids": self.ids, "spellings": self.spellings, "lengths": self.lengths}
+        _file(out).write_json({"key": self.key.hex()} | {name: sorted(sets[name]) for name in sets})
+
+    def __bool__(self) -> bool:
+        return bool(self.ids)
+
+    def adding(self, ids: Iterable[str]) -> "Erased":
+        key, ids = self.key or secrets.token_bytes(32), set(ids)
+        spellings = {spelling for id in ids for spelling in _spellings(id)}
+        return Erased(
+            key,
+            self.ids | {_hash(key, id) for id in ids},
+            self.spellings | {_hash(key, spelling) for spelling in spellings},
+            self.lengths | {len(spelling) for spelling in spellings},
+        )
+
+    def matches(self, ids: pa.Array) -> pa.BooleanArray:
+        """Which ids are erased. A null is not."""
+        return self._where(ids, lambda id: len(id) in self.lengths and _hash(self.key, id) in self.ids)
+
+    def mentions(self, texts: pa.Array) -> pa.BooleanArray:
+        """Which texts, such as rejected rows, hold an erased id as a whole word."""
+        return self._where(texts, self._is_mentioned)
+
+    def _where(self, values: pa.Array, test: Callable[[str], bool]) -> pa.BooleanArray:
+        if pa.types.is_dictionary(values.type):
+            values = values.cast(pa.string())
+        distinct = pc.unique(values).drop_null().to_pylist() if self else []
+        return pc.is_in(values, pa.array(filter(test, distinct), values.type))
+
+    def _is_mentioned(self, text: str) -> bool:
+        starts = [match.start() for match in _WORD_START.finditer(text)]
+        spans = ((start, start + length) for start in starts for length in self.lengths)
+        words = (text[start:end] for start, end in spans if not text[end : end + 1].isalnum())
+        return any(_hash(self.key, word) in self.spellings for word in words)
+
+
+def _file(out: Location) -> Location:
+    return out / "_state" / "erased.json"
+
+
+def _hash(key: bytes, text: str) -> str:
+    return hashlib.blake2b(text.encode(), key=key, digest_size=16).hexdigest()
+
+
+def _spellings(id: str) -> set[str]:
+    return {id, id.replace('"', '""'), json.dumps(id)[1:-1], json.dumps(id, ensure_ascii=False)[1:-1]}
