@@ -1,5 +1,6 @@
 """Names for the tables in Spark's catalog, so that SQL needs no paths."""
 
+import logging
 from typing import TYPE_CHECKING
 
 from cobuy.errors import CobuyError
@@ -10,6 +11,8 @@ from cobuy.tables import SCHEMAS
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
+log = logging.getLogger(__name__)
+
 
 def register(spark: "SparkSession", out: Location, database: str) -> None:
     """Register each table as an external one. A name then follows its table from run to run."""
@@ -17,6 +20,8 @@ def register(spark: "SparkSession", out: Location, database: str) -> None:
 
     prefix = ".".join(f"`{part}`" for part in database.split("."))  # the setting allows only word characters
     problem = f"The run is published, but its tables were not all registered in {database}"
+    if "." not in database and spark.conf.get("spark.sql.catalogImplementation") == "in-memory":
+        log.warning("This Spark has no metastore, so the names in %s last only for its session", database)
     try:
         spark.sql(f"CREATE DATABASE IF NOT EXISTS {prefix}")
         for table in (table for name in SCHEMAS if (table := Table(out, name)).open()):

@@ -1,7 +1,7 @@
 """Erasing users from every file under OUT.
 
-A file is never edited, since tables and work folders share files by hard links. It is replaced by a copy without
-the users. The users' hashes are stored first, and every later step can be repeated from them alone.
+A file is never edited, since tables and work folders share files by hard links. A copy without the users
+replaces it. Their hashes are stored first, and every later step can be repeated from those alone.
 """
 
 import logging

@@ -1,6 +1,6 @@
 """Whether the latest export arrived, and arrived whole, judged by the shop's own rhythm.
 
-Events accumulate, so a run without last night's export looks healthy in every total. Only whole UTC days count.
+Events accumulate, so without last night's export every total still looks healthy. Only whole UTC days count.
 """
 
 from collections.abc import Mapping

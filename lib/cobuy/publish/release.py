@@ -62,11 +62,16 @@ def carry_out(lease: Lease, switch: Switch) -> None:
     _apply(lease, switch)
 
 
+def pending(out: Location) -> Switch | None:
+    if not _intent(out).exists():
+        return None
+    stored = _intent(out).read_json()
+    runs.refuse_newer(out, stored["format_version"])
+    return Switch.model_validate(stored)
+
+
 def resume(lease: Lease) -> None:
-    if _intent(lease.out).exists():
-        stored = _intent(lease.out).read_json()
-        runs.refuse_newer(lease.out, stored["format_version"])
-        switch = Switch.model_validate(stored)
+    if switch := pending(lease.out):
         log.info("Finishing the interrupted publish of run %s", switch.row.run_id)
         _apply(lease, switch)
 

@@ -33,6 +33,6 @@ def _refuse_foreign_tables(out: Location) -> None:
             is_foreign = table.location.info().is_file or bool(table.location.listing())
         if is_foreign:
             raise CobuyError(
-                f"{table.location} holds data that cobuy did not write, and cobuy needs that name for a table. "
+                f"{table.location} holds data that cobuy did not write, and a table needs that name. "
                 "Move it, or choose another --out."
             )

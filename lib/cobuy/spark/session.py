@@ -5,17 +5,17 @@ import os
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 
+import pyspark
 from pyspark import SparkConf, SparkContext
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
 
 from cobuy.errors import CobuyError
-from cobuy.spark import machine
+from cobuy.spark import jars, machine, s3
 from cobuy.spark.archive import class_archive
-from cobuy.spark.jars import jars
 
 _DEFAULTS = {
     "spark.app.name": "cobuy",
@@ -29,36 +29,40 @@ _DEFAULTS = {
 
 
 @contextmanager
-def session(verbose: bool = False) -> Iterator[SparkSession]:
-    """A session for one command. One that is already running is used as it is, and left running."""
+def session(verbose: bool = False, paths: Iterable[object] = ()) -> Iterator[SparkSession]:
+    """A session for one command. One that is already running is used as it is, and left running.
+
+    `paths` are OUT and the inputs, as text or Locations. If any is on S3, Spark is set up to reach it.
+    """
+    needs_s3 = any(str(path).startswith(("s3://", "s3a://")) for path in paths)
     if running := SparkSession.getActiveSession():
-        yield with_jars(running)
+        yield with_jars(running, needs_s3)
         return
     with ExitStack() as stack:
         if "PYSPARK_GATEWAY_PORT" not in os.environ and SparkContext._gateway is None:
             _launch(stack.enter_context(class_archive()), verbose)
-        spark = _start(verbose)
+        spark = _start(verbose, needs_s3)
         stack.callback(spark.stop)
         yield spark
 
 
-def with_jars(spark: SparkSession) -> SparkSession:
-    """The caller's session, with GraphFrames added if it lacks it."""
-    for jar in _load_missing_jars():
+def with_jars(spark: SparkSession, needs_s3: bool = False) -> SparkSession:
+    """The caller's session, with the jars that it lacks added."""
+    for jar in _load_missing_jars(needs_s3):
         spark.sparkContext._jsc.addJar(jar)
     return spark
 
 
-def _start(verbose: bool) -> SparkSession:
+def _start(verbose: bool, needs_s3: bool) -> SparkSession:
     SparkContext._ensure_initialized()
     if not verbose:
         for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):
             logging.getLogger(name).disabled = True
-    added = _load_missing_jars()
+    added = _load_missing_jars(needs_s3)
     conf = SparkConf()
     is_local = conf.get("spark.master", "local").partition("[")[0] == "local"
-    quiet = {} if verbose else {"spark.log.level": "ERROR"}
-    for key, value in (_DEFAULTS | quiet | (_local_settings() if is_local else {})).items():
+    defaults = _DEFAULTS | (_local_settings(verbose) if is_local else {})
+    for key, value in (defaults | (_s3_settings(is_local) if needs_s3 else {})).items():
         conf.setIfMissing(key, value)
     spark = SparkSession.builder.config(conf=conf).getOrCreate()
     for jar in [] if is_local else added:
@@ -66,21 +70,43 @@ def _start(verbose: bool) -> SparkSession:
     return spark
 
 
-def _load_missing_jars() -> list[str]:
+def _load_missing_jars(needs_s3: bool) -> list[str]:
     """Put the jars that the running JVM lacks on its class path, so that spark-submit needs no --jars."""
-    assert SparkContext._jvm is not None
-    java = SparkContext._jvm.java
-    loader = java.lang.Thread.currentThread().getContextClassLoader()
-    marks = {"delta": "io/delta/tables/DeltaTable.class", "graphframes": "org/graphframes/GraphFrame.class"}
-    missing = tuple(name for name, mark in marks.items() if loader.getResource(mark) is None)
-    added = [jar.as_uri() for jar in jars() if jar.name.startswith(missing)] if missing else []
+    jvm = SparkContext._jvm
+    assert jvm is not None
+    loader = jvm.java.lang.Thread.currentThread().getContextClassLoader()
+
+    def lacks(name: str) -> bool:
+        return loader.getResource(f"{name}.class") is None
+
+    missing = jars.delta() if lacks("io/delta/tables/DeltaTable") else []
+    missing += jars.graphframes() if lacks("org/graphframes/GraphFrame") else []
+    if needs_s3 and lacks("org/apache/hadoop/fs/s3a/S3AFileSystem"):
+        missing += jars.s3(jvm.org.apache.hadoop.util.VersionInfo.getVersion())
+    added = [jar.as_uri() for jar in jars.jars(missing)] if missing else []
     for jar in added:
-        loader.addURL(java.net.URL(jar))
+        loader.addURL(jvm.java.net.URL(jar))
     return added
 
 
-def _local_settings() -> dict[str, str]:
-    return {
+def _s3_settings(is_local: bool) -> dict[str, str]:
+    """Point Hadoop, and the executors' Arrow, where the AWS_* variables point the driver's Arrow."""
+    endpoint, region = s3.endpoint(), s3.region()
+    hadoop = {"endpoint": endpoint, "path.style.access": endpoint and "true", "endpoint.region": region}
+    if is_local:  # Hadoop's own chain leaves out profiles and web identities
+        hadoop["aws.credentials.provider"] = (
+            "software.amazon.awssdk.auth.credentials.DefaultCredentialsProvider"
+            if pyspark.__version__ >= "4"
+            else "com.amazonaws.auth.DefaultAWSCredentialsProviderChain"
+        )
+    settings = {f"spark.hadoop.fs.s3a.{key}": value for key, value in hadoop.items()}
+    settings |= {"spark.executorEnv.AWS_ENDPOINT_URL": endpoint, "spark.executorEnv.AWS_REGION": region}
+    return {key: value for key, value in settings.items() if value}
+
+
+def _local_settings(verbose: bool) -> dict[str, str]:
+    quiet = {} if verbose else {"spark.log.level": "ERROR"}
+    return quiet | {
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.ui.enabled": "false",
@@ -110,7 +136,7 @@ def _launch(archive_option: str, verbose: bool) -> None:
     launch = {
         "spark.master": f"local[{machine.cores()}]",
         "spark.driver.memory": os.environ.get("SPARK_DRIVER_MEMORY", f"{heap_mb}m"),
-        "spark.driver.extraClassPath": os.pathsep.join(map(str, jars())),
+        "spark.driver.extraClassPath": os.pathsep.join(map(str, jars.jars())),
         "spark.driver.extraJavaOptions": shlex.join(options),
         "spark.ui.showConsoleProgress": str(verbose).lower(),
     }

@@ -47,7 +47,7 @@ class Table:
         if not (self.location / "_delta_log").exists():
             return None
         try:
-            return DeltaTable(self.location.uri, version=version)
+            return DeltaTable(self.location.uri, version, self.location.storage_options)
         except TableNotFoundError:
             return None
 
@@ -94,7 +94,13 @@ class Table:
         table = self.open()
         if table is None:
             self.location.fs.create_dir(self.location.path)
-            create_table_with_add_actions(self.location.uri, schema, added, commit_properties=properties)
+            create_table_with_add_actions(
+                self.location.uri,
+                schema,
+                added,
+                storage_options=self.location.storage_options,
+                commit_properties=properties,
+            )
             return 0
         removed = [
             RemoveAction(self._relative(file), data_change=True, deletion_timestamp=now) for file in remove

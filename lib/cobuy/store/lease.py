@@ -68,7 +68,7 @@ def expiring(out: Location, seconds: float = EXPIRY_SECONDS) -> Iterator[Lease]:
     """
     folder = out / "_state" / "lease"
     schema = Schema.from_arrow(pa.schema([("turn", pa.int64())]))
-    turns = DeltaTable.create(folder.uri, schema, mode="ignore")
+    turns = DeltaTable.create(folder.uri, schema, mode="ignore", storage_options=folder.storage_options)
     previous = turns.version()
     if previous:
         _outwait(out, folder / f"{previous}.json", seconds)
@@ -127,5 +127,6 @@ def _holder() -> str:
 
 def _busy(out: Location, holder: str) -> CobuyError:
     return CobuyError(
-        f"Another cobuy command is writing to {out} ({holder or 'just started'}). Try again when it has finished."
+        f"Another cobuy command is writing to {out} ({holder or 'just started'}). "
+        "Try again when it has finished."
     )

@@ -14,9 +14,10 @@ from urllib.parse import unquote, urlsplit
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pyarrow.fs import FileInfo, FileSelector, FileSystem, FileType, LocalFileSystem
+from pyarrow.fs import FileInfo, FileSelector, FileSystem, FileType, LocalFileSystem, S3FileSystem
 
 from cobuy.errors import CobuyError
+from cobuy.spark import s3
 
 # A password before the host (a port is none), or a query such as a signature.
 _PASSWORD = re.compile(r"""(?<=://)[^/:@\s"]*:(?!\d+/)[^@\s"]*@""")
@@ -30,7 +31,12 @@ def without_secrets(text: str) -> str:
 
 @cache
 def _file_system(root: str) -> FileSystem:
-    return FileSystem.from_uri(root)[0] if root else LocalFileSystem()
+    if root.startswith("s3:") and s3.region():
+        return S3FileSystem(region=s3.region(), endpoint_override=s3.endpoint())
+    try:
+        return FileSystem.from_uri(root)[0] if root else LocalFileSystem()
+    except (OSError, pa.ArrowException) as error:
+        raise CobuyError(f"Cannot open {root}: {error}") from error
 
 
 @dataclass(frozen=True, order=True)
@@ -48,8 +54,8 @@ class Location:
             return cls(str(Path(text).expanduser().absolute()))
         if without_secrets(text) != text:
             raise CobuyError(
-                f"{without_secrets(text)} holds credentials, which would end up in logs and tables. Leave them "
-                "out, and set them in the environment, as in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+                f"{without_secrets(text)} holds credentials, which would end up in logs and tables. "
+                "Set them in the environment instead, as in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
             )
         return cls(text.replace("s3a://", "s3://", 1).rstrip("/"))
 
@@ -92,8 +98,20 @@ class Location:
         _, _, host, *rest = self.uri.split("/")
         return "/".join(["" if self.uri.startswith("hdfs:") else host, *rest])
 
+    @property
+    def storage_options(self) -> dict[str, str]:
+        """What delta-rs needs to reach the same place as `fs`."""
+        if not self.uri.startswith("s3:"):
+            return {}
+        endpoint = s3.endpoint()
+        custom = {"AWS_ENDPOINT_URL": endpoint, "AWS_ALLOW_HTTP": "true"} if endpoint else {}
+        return {"AWS_REGION": self.fs.region} | custom
+
     def info(self) -> FileInfo:
-        return self.fs.get_file_info(self.path)
+        try:
+            return self.fs.get_file_info(self.path)
+        except OSError as error:  # the first call on any path, so wrong credentials show here
+            raise CobuyError(f"Cannot reach {self}: {without_secrets(str(error))}") from error
 
     def exists(self) -> bool:
         return bool(self.info().type != FileType.NotFound)
