@@ -1,0 +1,208 @@
+"""Data that is cut into blocks of rows, with one block to a Spark partition.
+
+`Blocks` is lazy. Whatever is derived from the same rows runs in one task, and each step of it once.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import reduce
+from itertools import pairwise
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pyspark import RDD, StorageLevel
+from pyspark.serializers import BatchedSerializer, CPickleSerializer
+from pyspark.sql import DataFrame, SparkSession
+
+from cobuy.spark import arrow, machine
+from cobuy.spark.share import Shared
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_BLOCK_ENTRIES = 2_000_000
+
+
+@dataclass(frozen=True)
+class Engine:
+    spark: SparkSession
+    budget: int  # bytes: the largest matrix that is broadcast, and the size of a grid's panels
+    force_grid: bool = False
+
+    @classmethod
+    def of(cls, spark: SparkSession, broadcast_mb: float | None = None, force_grid: bool = False) -> "Engine":
+        budget = broadcast_mb * 2**20 if broadcast_mb else min(machine.memory_bytes() // 16, 2**30)
+        # Spark aborts a job whose results pass this limit.
+        context = spark.sparkContext
+        assert context._jvm is not None
+        limit = context.getConf().get("spark.driver.maxResultSize", "1g")
+        limit_bytes = context._jvm.org.apache.spark.network.util.JavaUtils.byteStringAsBytes(limit)
+        return cls(spark, int(min(budget, limit_bytes / 2 or math.inf)), force_grid)
+
+    @property
+    def cores(self) -> int:
+        return max(1, self.spark.sparkContext.defaultParallelism)
+
+    def share(self, value: T) -> Shared[T]:
+        return Shared(self.spark.sparkContext, value)
+
+    def block_count(self, entries: float) -> int:
+        """Enough blocks to bound a task's memory, in whole waves of tasks."""
+        return self.cores * max(1, math.ceil(entries / _BLOCK_ENTRIES / self.cores))
+
+    def axis(self, size: int, entries: float) -> "Axis":
+        """Rows that are alike, in blocks of equal length."""
+        return self.axis_of(np.diff(np.linspace(0, size, self.block_count(entries) + 1).astype(int)))
+
+    def weighted_axis(self, entries: NDArray) -> "Axis":
+        """Rows with so many entries each, in blocks of about equal work."""
+        total = entries.sum()
+        cuts = np.searchsorted(entries.cumsum(), np.linspace(0, total, self.block_count(total) + 1)[1:-1])
+        return self.axis_of(np.diff([0, *cuts, len(entries)]))
+
+    def axis_of(self, sizes: Iterable[int]) -> "Axis":
+        return Axis(self, tuple(np.cumsum([0, *sizes]).tolist()))
+
+
+@dataclass(frozen=True)
+class Axis:
+    """How rows 0..size-1 are cut into blocks. Tasks cannot carry one, since it holds the session."""
+
+    engine: Engine
+    bounds: tuple[int, ...]
+
+    @property
+    def size(self) -> int:
+        return self.bounds[-1]
+
+    @property
+    def spans(self) -> list[range]:
+        return [range(start, stop) for start, stop in pairwise(self.bounds)]
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    def load(self, read: Callable[[range], T]) -> "Blocks[T]":
+        """Blocks that are made from their row numbers alone, wherever they are needed."""
+        spans = self.spans
+        return Blocks(self, lambda index: read(spans[index]))
+
+    def ranges(self) -> "Blocks[range]":
+        return self.load(lambda span: span)
+
+    def gather(self, cells: "RDD[tuple[int, Any]]", join: Callable[[range, list[Any]], T]) -> "Blocks[T]":
+        """Shuffle (block, cell) pairs, and make each block from its cells, which come in any order."""
+        spans = self.spans
+
+        def make(index: int, pairs: Iterable[tuple[int, Any]]) -> Iterator[T]:
+            yield join(spans[index], [cell for _, cell in pairs])
+
+        return Blocks(self, source=_unbatched(cells.partitionBy(len(self), int).mapPartitionsWithIndex(make)))
+
+    def pack(self, frame: DataFrame, schema: pa.Schema, join: Callable[[range, pa.Table], T]) -> "Blocks[T]":
+        """A frame whose first column is the row number, packed into Arrow cells before the shuffle."""
+        bounds = self.bounds
+
+        def split(table: pa.Table) -> Iterator[tuple[int, pa.Table]]:
+            return split_table(table.cast(schema), np.searchsorted(bounds, table[0].to_numpy(), "right") - 1)
+
+        def unpack(span: range, cells: list[bytes]) -> T:
+            return join(span, pa.concat_tables([schema.empty_table(), *map(arrow.from_bytes, cells)]))
+
+        return self.gather(arrow.to_cells(frame.select(schema.names), split), unpack)
+
+
+def split_table(table: pa.Table, blocks: NDArray) -> Iterator[tuple[int, pa.Table]]:
+    """The rows that go to each block, as tables that share no memory, and so pickle small."""
+    order = np.argsort(blocks.astype(np.min_scalar_type(blocks.max(initial=0))), kind="stable")
+    for block, rows in enumerate(np.split(order, np.bincount(blocks).cumsum()[:-1])):
+        if len(rows):
+            yield block, table.take(rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks(Generic[T]):
+    """One value per block of an axis: from an RDD, from the block's index, or from other blocks."""
+
+    axis: Axis
+    function: Callable[..., T] | None = None
+    inputs: tuple["Blocks[Any]", ...] = ()
+    source: "RDD[T] | None" = None
+
+    def map(self, function: Callable[..., R], *others: "Blocks[Any]") -> "Blocks[R]":
+        """`function(own block, each other's block)`."""
+        assert all(other.axis.bounds == self.axis.bounds for other in others)
+        return Blocks(self.axis, function, (self, *others))
+
+    def keep(self) -> "Blocks[T]":
+        """The same blocks, computed once. Spark frees them when they are no longer referred to."""
+        return Blocks(self.axis, source=_unbatched(self.rdd()).persist(StorageLevel.MEMORY_AND_DISK))
+
+    def collect(self) -> list[T]:
+        if self.function and not self.inputs:
+            with ThreadPoolExecutor() as pool:
+                return list(pool.map(self.function, range(len(self.axis))))
+        return self.rdd().collect()
+
+    def reduce(self, function: Callable[[T, T], T]) -> T:
+        """The blocks' values folded together, on the executors where there are many."""
+        if len(self.axis) <= 8:
+            return reduce(function, self.collect())
+        # A fixed tree, so that floating-point sums come out the same on every run.
+        groups = self.axis.engine.axis_of([1] * math.ceil(len(self.axis) / 8))
+        cells = self.rdd().mapPartitionsWithIndex(
+            lambda i, values: [(i // 8, (i, value)) for value in values]
+        )
+        return groups.gather(cells, lambda _, parts: reduce(function, in_order(parts))).reduce(function)
+
+    def rdd(self) -> "RDD[T]":
+        if self.source is not None:
+            return self.source
+        nodes = self._in_dependency_order({})
+        sources = [node.source for node in nodes if node.source is not None]
+        steps = [(node.function, [nodes[each] for each in node.inputs]) for node in nodes]
+        count = len(sources)
+
+        def run(index: int, rows: Iterable[Any]) -> Iterator[T]:
+            [nested] = rows
+            given = []
+            for _ in range(count - 1):
+                nested, last = nested
+                given.append(last)
+            given.append(nested)
+            values: list[Any] = []
+            for function, inputs in steps:
+                arguments = [values[at] for at in inputs] or [index]
+                values.append(function(*arguments) if function else given.pop())
+            yield values[-1]
+
+        indexes = (
+            [self.axis.engine.spark.sparkContext.range(len(self.axis), numSlices=len(self.axis))]
+            if not sources
+            else []
+        )
+        return reduce(RDD.zip, sources or indexes).mapPartitionsWithIndex(run)
+
+    def _in_dependency_order(self, seen: dict["Blocks[Any]", int]) -> dict["Blocks[Any]", int]:
+        if self not in seen:
+            for each in self.inputs:
+                each._in_dependency_order(seen)
+            seen[self] = len(seen)
+        return seen
+
+
+def together(first: Blocks[Any], *others: Blocks[Any]) -> Blocks[tuple[Any, ...]]:
+    return first.map(lambda *values: values, *others)
+
+
+def in_order(numbered: Iterable[tuple[int, T]]) -> list[T]:
+    return [value for _, value in sorted(numbered, key=lambda pair: pair[0])]
+
+
+def _unbatched(rdd: "RDD[T]") -> "RDD[T]":
+    # PySpark zips RDDs whose batch sizes it does not know by copying each through Python once more.
+    return rdd._reserialize(BatchedSerializer(CPickleSerializer(), 1))

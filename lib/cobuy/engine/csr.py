@@ -1,0 +1,91 @@
+"""Row-wise operations on one sparse block. A row's entries keep their order, which may be by rank."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import csr_array
+
+from cobuy.engine.kernels import select
+
+
+def make(indptr: ArrayLike, indices: ArrayLike, values: ArrayLike, width: int) -> csr_array:
+    """A block with the types that the kernels are compiled for."""
+    starts = np.require(indptr, np.int32, "CW")
+    arrays = (np.require(values, np.float32, "CW"), np.require(indices, np.int32, "CW"), starts)
+    return csr_array(arrays, shape=(len(starts) - 1, width))
+
+
+def typed(block: csr_array) -> csr_array:
+    return make(block.indptr, block.indices, block.data, block.shape[1])
+
+
+def from_rows(rows: NDArray, columns: NDArray, values: ArrayLike, shape: tuple[int, int]) -> csr_array:
+    """A block from entries that are in order of row."""
+    indptr = np.concatenate([[0], np.bincount(rows, minlength=shape[0]).cumsum()])
+    return make(indptr, columns, np.broadcast_to(values, len(columns)), shape[1])
+
+
+def diagonal(rows: range, width: int) -> csr_array:
+    return make(np.arange(len(rows) + 1), np.arange(rows.start, rows.stop), np.ones(len(rows)), width)
+
+
+def lengths(block: csr_array) -> NDArray:
+    return np.diff(block.indptr)
+
+
+def per_entry(block: csr_array, per_row: NDArray) -> NDArray:
+    return np.repeat(per_row, lengths(block), axis=0)
+
+
+def row_numbers(block: csr_array) -> NDArray:
+    return per_entry(block, np.arange(block.shape[0], dtype=np.int32))
+
+
+def places(block: csr_array) -> NDArray:
+    """Each entry's place in its row, from 0."""
+    return np.arange(block.nnz, dtype=np.int32) - per_entry(block, block.indptr[:-1])
+
+
+def reduce_rows(block: csr_array, values: NDArray, operation: np.ufunc = np.add) -> NDArray:
+    """One value per row, from one per entry. An empty row gives zero."""
+    filled = lengths(block) > 0
+    result = np.zeros((block.shape[0], *values.shape[1:]), values.dtype)
+    result[filled] = operation.reduceat(values, block.indptr[:-1][filled], axis=0)
+    return result
+
+
+def with_values(block: csr_array, values: ArrayLike) -> csr_array:
+    return make(block.indptr, block.indices, np.broadcast_to(values, block.nnz), block.shape[1])
+
+
+def scaled(block: csr_array, rows: NDArray | None = None, columns: NDArray | None = None) -> csr_array:
+    values = block.data if rows is None else block.data * per_entry(block, rows)
+    return with_values(block, values if columns is None else values * columns[block.indices])
+
+
+def where(block: csr_array, keep: NDArray) -> csr_array:
+    """The entries for which `keep` is true."""
+    if keep.all():
+        return block
+    kept = np.concatenate([[0], keep.cumsum(dtype=np.int32)])
+    return make(kept[block.indptr], block.indices[keep], block.data[keep], block.shape[1])
+
+
+def best(block: csr_array, k: int, by: NDArray | None = None) -> tuple[csr_array, NDArray]:
+    """Each row's k entries that are highest (in `by`, if given), best first, and their former positions."""
+    indptr, positions = select.best_in_rows(
+        block.indptr, block.data if by is None else by.astype(np.float32), k
+    )
+    return make(indptr, block.indices[positions], block.data[positions], block.shape[1]), positions
+
+
+def chain(blocks: Sequence[csr_array]) -> tuple[csr_array, NDArray]:
+    """Each row's entries from one block after another, and their positions among the blocks' values."""
+    order = np.argsort(np.concatenate([row_numbers(block) for block in blocks]), kind="stable")
+    indices, values = (
+        np.concatenate(arrays)[order] for arrays in zip(*((b.indices, b.data) for b in blocks), strict=True)
+    )
+    return make(
+        np.sum([block.indptr for block in blocks], axis=0), indices, values, blocks[0].shape[1]
+    ), order

@@ -1,0 +1,176 @@
+"""Rows of a sparse product A x B, accumulated one at a time, so that its entries never all exist.
+
+A matrix is CSR's (indptr, indices, values). Sums are taken in float64, in the order of A's row.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cobuy.engine.kernels.select import keep_best, kernel, key_index, key_score, pack_key, sort_best, u
+
+Csr = tuple[NDArray, NDArray, NDArray]
+Pattern = tuple[NDArray, NDArray]
+
+# How an entry of A and one of B make a term. With LEFT, B holds only ones, and its values are not read.
+LEFT, TIMES, MINIMUM = range(3)
+
+# An untouched sum is -0.0, which no sum of terms can be: a sum that cancels out is +0.0.
+_UNTOUCHED = -0.0
+_UNTOUCHED_BITS = np.iinfo(np.int64).min
+_CHUNK = 256
+
+
+@kernel
+def _term(combine: int, a: float, values: NDArray, at: int) -> float:
+    if combine == LEFT:
+        return a
+    b = np.float64(values[u(at)])
+    return a * b + 0.0 if combine == TIMES else min(a, b)
+
+
+@kernel
+def _add_row(left: Csr, right: Csr, combine: int, row: int, sums: NDArray) -> None:
+    indptr, columns, values = right
+    for p in range(left[0][row], left[0][row + 1]):
+        inner, a = left[1][u(p)], np.float64(left[2][u(p)]) + 0.0
+        for q in range(indptr[u(inner)], indptr[u(inner + 1)]):
+            sums[u(columns[u(q)])] += _term(combine, a, values, q)
+
+
+@kernel
+def _add_light_row(left: Csr, right: Csr, combine: int, row: int, sums: NDArray, touched: NDArray) -> int:
+    indptr, columns, values = right
+    count = 0
+    for p in range(left[0][row], left[0][row + 1]):
+        inner, a = left[1][u(p)], np.float64(left[2][u(p)]) + 0.0
+        for q in range(indptr[u(inner)], indptr[u(inner + 1)]):
+            column = columns[u(q)]
+            before = sums[u(column)]
+            touched[u(count)] = column
+            count += np.float64(before).view(np.int64) == _UNTOUCHED_BITS
+            sums[u(column)] = before + _term(combine, a, values, q)
+    return count
+
+
+@kernel
+def _score(total: float, norm: float, multiplier: float, divisor: tuple, least: float) -> np.float32:
+    constant, per_norm, per_total = divisor
+    score = total * multiplier / (constant + per_norm * norm + per_total * total)
+    return np.float32(score if total >= least else 0.0)
+
+
+@kernel
+def top_k(
+    left: Csr,
+    right: Csr,
+    combine: int,
+    divisors: NDArray,
+    norms: NDArray,
+    least: float,
+    excluded: Pattern,
+    multipliers: NDArray,
+    k: int,
+) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+    """Each row's k best positive scores, best first, as CSR arrays, and then the sums behind them.
+
+    A sum s of at least `least`, in column j of a row whose divisor is (a, b, c), scores
+    s * multipliers[j] / (a + b * norms[j] + c * s).
+    """
+    rows, width = len(left[0]) - 1, len(multipliers)
+    k = min(k, width)
+    indptr = np.zeros(rows + 1, np.int32)
+    best_columns = np.empty(rows * k, np.int32)
+    best_scores, best_sums = np.empty(rows * k, np.float32), np.empty(rows * k, np.float32)
+    sums, touched = np.full(width, _UNTOUCHED), np.empty(width + 1, np.int32)
+    room = 2 * k + 32
+    keys, ranked = np.empty(room + _CHUNK, np.int64), np.empty(k, np.int64)
+    scores = np.empty(_CHUNK, np.float32)
+
+    for row in range(rows):
+        work = 0
+        for p in range(left[0][row], left[0][row + 1]):
+            work += right[0][u(left[1][u(p)] + 1)] - right[0][u(left[1][u(p)])]
+        heavy = 2 * work > width
+        if heavy:
+            _add_row(left, right, combine, row, sums)
+        span = width if heavy else _add_light_row(left, right, combine, row, sums, touched)
+        for p in range(excluded[0][row], excluded[0][row + 1]):
+            sums[u(excluded[1][u(p)])] = _UNTOUCHED
+
+        divisor = (divisors[row, 0], divisors[row, 1], divisors[row, 2])
+        count, floor = 0, pack_key(0.0, 0)
+        for start in range(0, span, _CHUNK):
+            size = min(_CHUNK, span - start)
+            if heavy:
+                # Columns ascend, so a tie with the floor loses, and most chunks can be passed over.
+                bar, above = key_score(floor), 0
+                for i in range(size):
+                    j = u(start + i)
+                    score = _score(sums[j], norms[j], multipliers[j], divisor, least)
+                    scores[u(i)] = score
+                    above += score > bar
+                for i in range(size if above else 0):
+                    keys[u(count)] = pack_key(scores[u(i)], start + i)
+                    count += scores[u(i)] > bar
+            else:
+                for i in range(start, start + size):
+                    j = u(touched[u(i)])
+                    key = pack_key(_score(sums[j], norms[j], multipliers[j], divisor, least), touched[u(i)])
+                    keys[u(count)] = key
+                    count += key > floor
+            if count > room:
+                floor, count = keep_best(keys, count, k), k
+
+        found = sort_best(keys, count, k, ranked)
+        for i in range(found):
+            at, column = u(indptr[row] + i), key_index(ranked[i])
+            best_columns[at], best_scores[at], best_sums[at] = column, key_score(ranked[i]), sums[u(column)]
+        indptr[row + 1] = indptr[row] + found
+        if heavy:
+            sums[:] = _UNTOUCHED
+        else:
+            for i in range(span):
+                sums[u(touched[u(i)])] = _UNTOUCHED
+
+    end = indptr[rows]
+    return indptr, best_columns[:end], best_scores[:end], best_sums[:end]
+
+
+@kernel
+def sums_at(left: Csr, right: Csr, combine: int, width: int, pairs: Pattern) -> NDArray:
+    """The product's entries at the given places."""
+    indptr, columns = pairs
+    result = np.zeros(len(columns), np.float32)
+    sums = np.zeros(width)
+    for row in range(len(indptr) - 1):
+        if indptr[row] == indptr[row + 1]:
+            continue
+        # Only the wanted sums are cleared. What piles up in the others is never read.
+        for p in range(indptr[row], indptr[row + 1]):
+            sums[u(columns[u(p)])] = 0.0
+        _add_row(left, right, combine, row, sums)
+        for p in range(indptr[row], indptr[row + 1]):
+            result[u(p)] = sums[u(columns[u(p)])]
+    return result
+
+
+@kernel
+def largest_terms(left: Csr, right: Csr, combine: int, width: int, pairs: Pattern) -> tuple[NDArray, NDArray]:
+    """The largest positive term of each given entry, and its inner index (the lowest of equals, or -1)."""
+    indptr, columns = pairs
+    terms, inners = np.zeros(len(columns), np.float32), np.full(len(columns), -1, np.int32)
+    place = np.full(width, -1, np.int32)
+    for row in range(len(indptr) - 1):
+        if indptr[row] == indptr[row + 1]:
+            continue
+        for p in range(indptr[row], indptr[row + 1]):
+            place[u(columns[u(p)])] = p
+        for p in range(left[0][row], left[0][row + 1]):
+            inner, a = left[1][u(p)], np.float64(left[2][u(p)])
+            for q in range(right[0][u(inner)], right[0][u(inner + 1)]):
+                at = place[u(right[1][u(q)])]
+                if at >= indptr[row]:  # places of earlier rows are lower
+                    term = np.float32(_term(combine, a, right[2], q))
+                    if term > terms[u(at)] or (term == terms[u(at)] and inner < inners[u(at)]):
+                        terms[u(at)], inners[u(at)] = term, inner
+    return terms, inners

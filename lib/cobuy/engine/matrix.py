@@ -1,0 +1,104 @@
+"""A distributed matrix: sparse or dense blocks of rows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, vstack
+
+from cobuy.engine import csr
+from cobuy.engine.blocks import Axis, Blocks, in_order
+from cobuy.engine.panel import Block
+
+
+class Matrix:
+    def __init__(self, blocks: Blocks[Block], columns: Axis, entries: int) -> None:
+        """`entries` is an upper bound, from which plans are chosen without running anything."""
+        self.blocks, self.rows, self.columns = blocks, blocks.axis, columns
+        self.entries = min(entries, self.rows.size * columns.size)
+
+    @classmethod
+    def of(cls, whole: Block, rows: Axis, columns: Axis | None = None) -> "Matrix":
+        """From a matrix on the driver."""
+        shared = rows.engine.share(whole)
+        blocks = rows.load(lambda span: shared.value[span.start : span.stop])
+        return cls(blocks, columns or rows.engine.axis_of([whole.shape[1]]), whole.size)
+
+    @property
+    def nbytes(self) -> int:
+        return 8 * self.entries + 4 * (self.rows.size + self.columns.size)
+
+    @cached_property
+    def T(self) -> "Matrix":
+        return _Transposed(self)
+
+    def map(self, function: Callable[..., Block], *others: "Matrix | Blocks[Any]") -> "Matrix":
+        """A matrix of the same shape, with no more entries than the given matrices have together."""
+        entries = self.entries + sum(other.entries for other in others if isinstance(other, Matrix))
+        inputs = [other.blocks if isinstance(other, Matrix) else other for other in others]
+        return Matrix(self.blocks.map(function, *inputs), self.columns, entries)
+
+    def keep(self) -> "Matrix":
+        return Matrix(self.blocks.keep(), self.columns, self.entries)
+
+    def column_sums(self) -> NDArray:
+        width = self.columns.size
+        return self.blocks.map(lambda block: np.bincount(block.indices, block.data, width)).reduce(np.add)
+
+    def whole(self) -> Block:
+        """On the driver. The caller knows that it fits."""
+        return stack(self.blocks.collect())
+
+
+def stack(blocks: Sequence[Block]) -> Block:
+    return (
+        np.concatenate(blocks)
+        if isinstance(blocks[0], np.ndarray)
+        else csr.typed(vstack(blocks, format="csr"))
+    )
+
+
+class _Transposed(Matrix):
+    """Shuffled only if its blocks are asked for. A broadcast transposes it on the driver."""
+
+    def __init__(self, original: Matrix) -> None:
+        self.T, self.rows, self.columns, self.entries = (
+            original,
+            original.columns,
+            original.rows,
+            original.entries,
+        )
+
+    def whole(self) -> Block:
+        flipped = self.T.whole().T
+        return flipped if isinstance(flipped, np.ndarray) else csr.typed(flipped.tocsr())
+
+    @cached_property
+    def blocks(self) -> Blocks[Block]:  # type: ignore[override]
+        bounds, width = self.rows.bounds, self.columns.size
+
+        def cut(block: csr_array, span: range) -> list[tuple[int, tuple[int, Any]]]:
+            return [(target, (span.start, tile)) for target, tile in _tiles(block, span.start, bounds)]
+
+        def join(span: range, tiles: list[tuple[int, Any]]) -> csr_array:
+            if not tiles:
+                return csr.typed(csr_array((len(span), width)))
+            rows, columns, values = map(np.concatenate, zip(*in_order(tiles), strict=True))
+            return csr.typed(csr_array((values, (rows - span.start, columns)), shape=(len(span), width)))
+
+        tiles = self.T.blocks.map(cut, self.columns.ranges()).rdd().flatMap(iter)
+        return self.rows.gather(tiles, join).keep()
+
+
+def _tiles(
+    block: csr_array, start: int, bounds: tuple[int, ...]
+) -> Iterator[tuple[int, tuple[NDArray, ...]]]:
+    """The block's transposed entries, as (rows, columns, values) for each target block that gets any."""
+    flipped = block.T.tocsr()
+    rows = csr.row_numbers(flipped)
+    for target, (first, last) in enumerate(pairwise(flipped.indptr[list(bounds)])):
+        if last > first:
+            yield target, (rows[first:last], flipped.indices[first:last] + start, flipped.data[first:last])

@@ -1,0 +1,48 @@
+"""Broadcasts that every worker on a machine maps from one file, where PySpark would give each its own copy."""
+
+import mmap
+import pickle
+from pathlib import Path
+from typing import Generic, TypeVar, cast
+
+from pyspark import SparkContext
+
+T = TypeVar("T")
+
+_ALIGNMENT = 64
+_MARK = b"cobuy shared arrays"
+# PySpark pickles the payload. This many bytes then precede it in the file.
+_PREAMBLE = pickle.dumps(_MARK.ljust(1 << 17), pickle.HIGHEST_PROTOCOL).index(_MARK)
+
+
+class Shared(Generic[T]):
+    """A handle that tasks can carry. Never write to the arrays of its value."""
+
+    def __init__(self, context: SparkContext, value: T) -> None:
+        buffers: list[pickle.PickleBuffer] = []
+        skeleton = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+        parts: list[bytes | memoryview] = [_MARK]
+        self._spans = []
+        end = len(_MARK)
+        for part in (memoryview(skeleton), *(buffer.raw() for buffer in buffers)):
+            padding = -(_PREAMBLE + end) % _ALIGNMENT
+            parts += [bytes(padding), part]
+            self._spans.append((end + padding, end + padding + len(part)))
+            end += padding + len(part)
+        self._broadcast = context.broadcast(b"".join(parts))
+
+    @property
+    def value(self) -> T:
+        payload = self._mapped() or memoryview(bytearray(self._broadcast.value))
+        skeleton, *buffers = (payload[start:stop] for start, stop in self._spans)
+        return cast(T, pickle.loads(skeleton, buffers=buffers))
+
+    def _mapped(self) -> memoryview | None:
+        """The payload in place. A small one lies elsewhere in its file, and an encrypted one has no file."""
+        path = getattr(self._broadcast, "_path", None)
+        if path is None:
+            return None
+        with Path(path).open("rb") as file:
+            # Copy-on-write pages are shared all the same, and spare Numba a second, read-only compilation.
+            payload = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))[_PREAMBLE:]
+        return payload if payload[: len(_MARK)] == _MARK else None
