@@ -48,6 +48,7 @@ EVENTS = _schema(
     quantity=_REAL,
     rating=_REAL,
     source_file=_TEXT,
+    also_in=_TEXT,  # the other files that hold this event, one to a line
 )
 REJECTS = _schema(source_file=_TEXT, reason=_TEXT, raw=_TEXT)
 ITEMS = _schema(item_id=_TEXT, title=_TEXT, in_stock=pa.bool_(), features=pa.map_(_TEXT, pa.list_(_TEXT)))

@@ -1,0 +1,79 @@
+"""What a log itself says of its items: titles, brands and categories. The latest word wins."""
+
+from collections.abc import Collection, Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cobuy.ingest.names import FEATURE
+from cobuy.ingest.values import as_text, flags
+from cobuy.tables import EVENT, ITEM, RETURN, TIME, TITLE_KIND, USER
+
+_KEYS = [ITEM, "column", "value"]
+DESCRIBED = pa.schema(
+    [
+        *((key, pa.string()) for key in _KEYS),
+        ("rank", pa.int64()),
+        ("first", pa.string()),
+        ("last", pa.string()),
+    ]
+)
+# Runners-up take over when the file that held the latest value is dropped.
+_VALUES_KEPT = 3
+
+
+def describe(file: str, events: pa.Table, columns: dict[str, pa.Array], good: np.ndarray) -> pa.Table:
+    roles = [role for role in columns if role == TITLE_KIND or role.startswith(FEATURE)]
+    if not roles or not len(events):
+        return DESCRIBED.empty_table()
+    # Stock corrections have no customer, and a remark such as "damaged" in place of a title.
+    is_sale = flags(pc.and_(events[USER].is_valid(), pc.not_equal(events[EVENT], RETURN)))
+    rank = events[TIME].cast(pa.int64()).fill_null(0).to_numpy() + is_sale * (1 << 60)
+    parts = []
+    for role in roles:
+        said = pa.table({ITEM: events[ITEM], "value": as_text(columns[role].filter(good)), "rank": rank})
+        best = said.drop_null().group_by([ITEM, "value"], use_threads=False).aggregate([("rank", "max")])
+        column, files = (pa.repeat(text, len(best)) for text in (role, file))
+        parts.append(
+            pa.table([best[ITEM], column, best["value"], best["rank_max"], files, files], DESCRIBED.names)
+        )
+    return pa.concat_tables(parts)
+
+
+def combine(parts: Iterable[pa.Table]) -> pa.Table:
+    """One catalog-sized table, however many parts there are."""
+    held = [DESCRIBED.empty_table()]
+    for part in parts:
+        held.append(part)
+        if sum(map(len, held)) > 2 * len(held[0]) + 1_000_000:
+            held = [_merged(held)]
+    return _merged(held)
+
+
+def without_files(described: pa.Table, files: Collection[str]) -> pa.Table:
+    """What other files say, too."""
+    names = pa.array(files, pa.string())
+    return described.filter(
+        ~(flags(pc.is_in(described["first"], names)) & flags(pc.is_in(described["last"], names)))
+    )
+
+
+def latest(described: pa.Table, keep: int = 1) -> pa.Table:
+    """The first rows for each item and column, of a table in the order that `combine` leaves."""
+    if len(described) <= keep:
+        return described
+    repeats = [flags(pc.equal(described[key][keep:], described[key][:-keep])) for key in (ITEM, "column")]
+    return described.filter(np.concatenate([np.ones(keep, bool), ~(repeats[0] & repeats[1])]))
+
+
+def _merged(parts: list[pa.Table]) -> pa.Table:
+    table = pa.concat_tables(parts)
+    if not len(table):
+        return table
+    table = table.group_by(_KEYS, use_threads=False).aggregate(
+        [("rank", "max"), ("first", "min"), ("last", "max")]
+    )
+    table = table.select([*_KEYS, "rank_max", "first_min", "last_max"]).rename_columns(DESCRIBED.names)
+    order = [(ITEM, "ascending"), ("column", "ascending"), ("rank", "descending"), ("value", "descending")]
+    return latest(table.sort_by(order), _VALUES_KEPT)

@@ -1,0 +1,93 @@
+"""Equal events as one row, which remembers every file that holds it.
+
+An event then outlives the correction or removal of one of two overlapping exports.
+"""
+
+import zlib
+from collections.abc import Collection, Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cobuy.ingest.times import hours_of
+from cobuy.ingest.values import whole
+from cobuy.tables import BASKET, EVENTS, TIME, USER
+
+SOURCE, ALSO_IN = "source_file", "also_in"
+_KEYS = [name for name in EVENTS.names if name not in (SOURCE, ALSO_IN)]
+# While rows are in flight, one dictionary-encoded column lists their files, one to a line.
+_FILES = "files"
+
+
+def held_by(events: pa.Table, file: str) -> pa.Table:
+    return events.append_column(
+        _FILES, pa.DictionaryArray.from_arrays(np.zeros(len(events), np.int32), [file])
+    )
+
+
+def from_stored(stored: pa.Table, dropped: Collection[str]) -> pa.Table:
+    """Stored rows, without the dropped files. A row that no other file holds has null for its files."""
+    first, others = (_coded(stored[name]) for name in (SOURCE, ALSO_IN))
+    width = len(others.dictionary) + 1
+    pairs = first.indices.to_numpy().astype(np.int64) * width + others.indices.fill_null(width - 1).to_numpy()
+    coded = pa.array(pairs).dictionary_encode()
+    firsts, rests = first.dictionary.to_pylist(), [*others.dictionary.to_pylist(), ""]
+    lists = (
+        [firsts[pair // width], *rests[pair % width].splitlines()] for pair in coded.dictionary.to_pylist()
+    )
+    kept = ["\n".join(file for file in files if file not in dropped) or None for files in lists]
+    files = _spread(kept, coded.indices)
+    return stored.select(_KEYS).cast(pa.schema(map(EVENTS.field, _KEYS))).append_column(_FILES, files)
+
+
+def is_held(events: pa.Table) -> np.ndarray:
+    return np.asarray(events[_FILES].is_valid())
+
+
+def buckets(events: pa.Table, count: int) -> Iterator[tuple[int, pa.Table]]:
+    """The rows in numbered parts, with equal events in the same part."""
+    if count == 1 or not len(events):
+        yield 0, events
+        return
+    who = pc.coalesce(events[USER], events[BASKET]).combine_chunks().dictionary_encode()
+    hashes = np.fromiter(map(zlib.crc32, who.dictionary.cast(pa.binary()).to_pylist()), np.int64)
+    # With the hour in it, the hash also spreads one crawler's rows.
+    bucket = ((hashes[who.indices.to_numpy()] + hours_of(events[TIME])) % count).astype(
+        np.min_scalar_type(count)
+    )
+    events = events.take(np.argsort(bucket, kind="stable"))
+    sizes = np.bincount(bucket)
+    for number, end in enumerate(np.cumsum(sizes)):
+        if sizes[number]:
+            yield number, events.slice(end - sizes[number], sizes[number])
+
+
+def distinct(events: pa.Table) -> pa.Table:
+    """One row for each event, under the names of the `events` table."""
+    files = _coded(events[_FILES])
+    names = files.dictionary.to_pylist()
+    numbered = events.select(_KEYS).append_column(_FILES, files.indices)
+    if len(names) == 1:
+        return as_stored(held_by(numbered.group_by(_KEYS, use_threads=False).aggregate([]), names[0]))
+    grouped = numbered.group_by(_KEYS, use_threads=False).aggregate([(_FILES, "list")])
+    numbers = whole(grouped[f"{_FILES}_list"]).cast(pa.list_(pa.string()))
+    sets = pc.binary_join(numbers, " ").dictionary_encode()
+    merged = ["\n".join(names[int(n)] for n in set(text.split())) for text in sets.dictionary.to_pylist()]
+    return as_stored(grouped.select(_KEYS).append_column(_FILES, _spread(merged, sets.indices)))
+
+
+def as_stored(events: pa.Table) -> pa.Table:
+    files = _coded(events[_FILES])
+    lists = [sorted(set(text.split("\n"))) for text in files.dictionary.to_pylist()]
+    first = _spread([names[0] for names in lists], files.indices)
+    others = _spread(["\n".join(names[1:]) or None for names in lists], files.indices)
+    return events.select(_KEYS).append_column(SOURCE, first).append_column(ALSO_IN, others)
+
+
+def _coded(column: pa.ChunkedArray) -> pa.DictionaryArray:
+    return column.dictionary_encode().unify_dictionaries().combine_chunks()
+
+
+def _spread(values: list[str | None], places: pa.Array) -> pa.DictionaryArray:
+    return pa.array(values, pa.string()).dictionary_encode().take(places)

@@ -1,0 +1,151 @@
+"""A catalog's cells as features. They pass through here as entries: an item, a column and one value."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cobuy.config import Settings
+from cobuy.ingest.names import Roles, listed, named, plain, require
+from cobuy.ingest.nested import is_list
+from cobuy.ingest.values import as_booleans, as_text, flags, whole
+from cobuy.tables import ITEM, ITEM_KIND, ITEMS, TITLE_KIND, USER_KIND
+
+ENTRIES = pa.schema([(name, pa.string()) for name in (ITEM, "column", "value")])
+_TAKEN_KINDS = pa.array([USER_KIND, ITEM_KIND, TITLE_KIND])
+_NO_FEATURE = re.compile(
+    r"price|cost$|url|image|thumbnail|desc$|description|date$|timestamp|(cre|upd)atedat$"
+)
+_LABEL = re.compile(
+    r"(id|no|code|^\d+)$|categor|brand|parent|variant|group|genre|attribute|tag|type|year|size"
+)
+_LONG_TEXT = 80
+
+
+def entries_of(items: pa.Array, name: str, column: pa.Array) -> pa.Table:
+    """The values in a column of any type. A map's keys are columns of their own."""
+    names = pa.repeat(name, len(items))
+    if pa.types.is_map(column.type):
+        column = column.cast(pa.list_(pa.struct([column.type.key_field, column.type.item_field])))
+        items = items.take(pc.list_parent_indices(column))
+        names, column = column.flatten().flatten()
+    while is_list(column.type):
+        rows = pc.list_parent_indices(column)
+        items, names, column = items.take(rows), names.take(rows), column.flatten()
+    if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
+        return ENTRIES.empty_table()
+    return pa.table([items, as_text(names), as_text(column)], schema=ENTRIES).drop_null()
+
+
+def choose(
+    where: str, entries: pa.Table, columns: Sequence[str], roles: Roles, settings: Settings
+) -> tuple[pa.Table, list[str]]:
+    """The entries that are features, and notes on the choice."""
+    catalog = settings.catalog
+    parts, spent = [], set(roles.values())
+    for feature, flag_names in catalog.one_hot.items():
+        flag_names = [require(where, name, columns, "catalog.one_hot") for name in flag_names]
+        spent.update(flag_names)
+        marks = _of_columns(entries, flag_names)
+        marks = marks.filter(as_booleans(whole(marks["value"]))[0])
+        parts.append(pa.table([marks[ITEM], pa.repeat(feature, len(marks)), marks["column"]], schema=ENTRIES))
+    values = split(entries.filter(pc.invert(pc.is_in(entries["column"], pa.array(spent)))), settings)
+    if catalog.features is None:
+        kept = _sensible(values)
+    else:
+        kept = [require(where, name, columns, "catalog.features") for name in catalog.features]
+    kept += [name for wanted in _used_by_rules(settings) for name in named(wanted, columns)]
+    chosen = pa.concat_tables([split(_of_columns(entries, kept), settings), *parts])
+    limited = limit(chosen, None)
+    cut = limit(limited, catalog.max_features)
+
+    notes = [f"Features: {listed(sorted(cut['column'].unique().to_pylist())) or 'none'}."]
+    if left := sorted(set(values["column"].unique().to_pylist()) - set(kept)):
+        notes[0] += f" Not taken (see catalog.features): {listed(left)}."
+    if len(cut) < len(limited):
+        notes.append(f"Cut {len(limited) - len(cut):,} feature values past catalog.max_features.")
+    return cut, notes
+
+
+def split(entries: pa.Table, settings: Settings) -> pa.Table:
+    """An entry for each of a cell's values."""
+    cells = pc.split_pattern(whole(entries["value"]), settings.catalog.list_separator)
+    return (
+        entries.take(pc.list_parent_indices(cells))
+        .set_column(2, "value", as_text(cells.flatten()))
+        .drop_null()
+    )
+
+
+def limit(entries: pa.Table, most: int | None) -> pa.Table:
+    """Distinct entries, in order. An item with too many keeps the first values of each of its columns."""
+    column = entries["column"]
+    column = pc.if_else(
+        pc.is_in(column, _TAKEN_KINDS), pc.binary_join_element_wise(column, "feature", "_"), column
+    )
+    entries = entries.set_column(1, "column", column).group_by(ENTRIES.names).aggregate([])
+    entries = entries.sort_by([(name, "ascending") for name in ENTRIES.names])
+    new_item, new_column = _starts(entries)
+    if most is None or not len(entries) or _places(new_item).max() < most:
+        return entries
+    by_turns = np.lexsort((_places(new_column), np.cumsum(new_item)))
+    return entries.take(np.sort(by_turns[_places(new_item) < most]))
+
+
+def as_maps(ids: pa.Array, entries: pa.Table) -> pa.MapArray:
+    """Each item's features. Both the ids and the entries are in order."""
+    starts = np.flatnonzero(_starts(entries)[1])
+    lists = pa.ListArray.from_arrays(np.append(starts, len(entries)), whole(entries["value"]))
+    owners = pc.index_in(entries[ITEM].take(starts), ids).to_numpy()
+    offsets = np.searchsorted(owners, np.arange(len(ids) + 1))
+    return pa.MapArray.from_arrays(
+        offsets, whole(entries["column"].take(starts)), lists, ITEMS.field("features").type
+    )
+
+
+def _starts(entries: pa.Table) -> tuple[np.ndarray, np.ndarray]:
+    """Where a new item begins, and where a new item or column does."""
+    item, column = (
+        np.append(True, flags(pc.not_equal(values[1:], values[:-1])))[: len(entries)]
+        for values in (whole(entries[ITEM]), whole(entries["column"]))
+    )
+    return item, item | column
+
+
+def _places(starts: np.ndarray) -> np.ndarray:
+    rows = np.arange(len(starts))
+    return np.asarray(rows - np.maximum.accumulate(rows * starts))
+
+
+def _of_columns(entries: pa.Table, names: Sequence[str]) -> pa.Table:
+    return entries.filter(pc.is_in(entries["column"], pa.array(names, pa.string())))
+
+
+def _sensible(entries: pa.Table) -> list[str]:
+    """The columns that sort items into kinds: no links, prose, dates, prices or measures."""
+    value = entries["value"]
+    traits = {
+        "column": entries["column"],
+        "length": pc.utf8_length(value),
+        "link": pc.match_substring_regex(value, r"^(https?:)?//").cast(pa.int8()),
+        "number": pc.match_substring_regex(value, r"^[\p{Sc}+(-]*\d[\d.,' ]*[\p{Sc}%)]?$").cast(pa.int8()),
+        "flag": pc.is_in(value, pa.array(["0", "1"])).cast(pa.int8()),
+    }
+    means = pa.table(traits).group_by("column").aggregate([(name, "mean") for name in list(traits)[1:]])
+    return [
+        row["column"]
+        for row in means.to_pylist()
+        if not _NO_FEATURE.search(plain(row["column"]))
+        and row["length_mean"] <= _LONG_TEXT
+        and row["link_mean"] < 0.5
+        and (row["number_mean"] < 0.9 or row["flag_mean"] == 1 or _LABEL.search(plain(row["column"])))
+    ]
+
+
+def _used_by_rules(settings: Settings) -> list[str]:
+    rules = settings.rules
+    selectors = [*rules.deny, *(rules.allow or []), *rules.boost, *rules.repeat]
+    columns = [settings.graph.parent_column, rules.category_column, *rules.max_per]
+    return [name for name in columns if name] + [text.partition("=")[0] for text in selectors if "=" in text]

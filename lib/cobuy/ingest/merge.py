@@ -1,0 +1,186 @@
+"""New rows merged into `events` and `rejects`. Only the stored files that they touch are written again."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pyspark import SparkContext
+
+from cobuy.ingest import duplicates
+from cobuy.ingest.duplicates import ALSO_IN, SOURCE
+from cobuy.ingest.scan import BUCKET_ROWS, NEW, REJECTED, STORED, Cell, Scan, by_kind, event_cells, shuffled
+from cobuy.ingest.times import HOUR, NO_HOUR, hours_of
+from cobuy.ingest.values import flags, whole
+from cobuy.spark.arrow import from_bytes
+from cobuy.store.delta import Table
+from cobuy.store.location import Location
+from cobuy.tables import TIME, USER
+
+_FILE_ROWS = 500_000
+_ROW_GROUP_ROWS = 50_000
+_DONE = "done"
+
+
+@dataclass(frozen=True)
+class Change:
+    """What is to happen to the stored rows."""
+
+    out: Location
+    dropped: frozenset[str]  # files whose rows go
+    hours: np.ndarray  # the sorted hours of the new rows. Only stored rows in these can be duplicates.
+    retire_before: int | None = None  # an hour
+
+    def is_retired(self, hours: np.ndarray) -> np.ndarray:
+        return (hours > NO_HOUR) & (hours < (NO_HOUR if self.retire_before is None else self.retire_before))
+
+
+@dataclass
+class Outcome:
+    """Files to commit, and counts of events: `added`, `dropped` and `retired`."""
+
+    added: list[Location] = field(default_factory=list)
+    removed: list[Location] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)
+
+    def add(self, other: "Outcome") -> None:
+        self.added += other.added
+        self.removed += other.removed
+        self.counts.update(other.counts)
+
+    def commit(self, table: Table, before_commit: Callable[[], None]) -> None:
+        added, removed = (
+            [f for f in files if f.parent == table.location] for files in (self.added, self.removed)
+        )
+        if added or removed or table.open() is None:
+            before_commit()
+            table.commit(added, removed)
+
+
+def merge(context: SparkContext, change: Change, scan: Scan | None) -> Outcome:
+    """Write the files that the next versions of both tables need."""
+    stored, overlap = _touched(change)
+    new_rows = sum(report.events.total() for report in scan.reports.values()) if scan else 0
+    buckets = max(scan.buckets if scan else 1, math.ceil((new_rows + overlap) / BUCKET_ROWS))
+    if scan and not stored and buckets <= 2 * scan.buckets:
+        cells, buckets = scan.cells, scan.buckets
+    elif stored or scan:
+        tasks = min(max(1, len(stored)), 4 * max(context.defaultParallelism, buckets))
+        cells = context.parallelize(stored, tasks).flatMap(lambda file: revisit(file, change, buckets))
+        if scan:
+            cells = cells.union(scan.cells.flatMap(lambda cell: _rebucket(cell, buckets)))
+        cells = shuffled(cells, buckets)
+    else:
+        return Outcome()
+    total = Outcome()
+    for outcome in context.runJob(cells, lambda bucket: [_write_bucket(bucket, change)], range(buckets)):
+        total.add(outcome)
+    return total
+
+
+def _touched(change: Change) -> tuple[list[Location], int]:
+    """The stored files that may change, and how many of their rows may meet the new ones."""
+    files = Table(change.out, "events").files()
+    with ThreadPoolExecutor() as pool:
+        spans = list(pool.map(_spans, files))
+    touched, overlap = [], 0
+    for file, file_spans in zip(files, spans, strict=True):
+        first, last, rows = np.array(file_spans, np.int64).reshape(-1, 3).T
+        meets = np.searchsorted(change.hours, first) < np.searchsorted(change.hours, last, side="right")
+        overlap += int(rows[meets].sum())
+        if change.dropped or meets.any() or change.is_retired(first).any():
+            touched.append(file)
+    return touched + (Table(change.out, "rejects").files() if change.dropped else []), overlap
+
+
+def _spans(file: Location) -> Iterable[tuple[int, int, int]]:
+    """The first hour, the last hour and the size of each run of rows, from the file's footer."""
+    metadata = file.parquet_metadata()
+    place = metadata.schema.names.index(TIME)
+    spans = []
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        times = group.column(place).statistics
+        if times is None:
+            spans += [(NO_HOUR, NO_HOUR, 0), (NO_HOUR + 1, -NO_HOUR, group.num_rows)]
+            continue
+        if times.null_count:
+            spans.append((NO_HOUR, NO_HOUR, times.null_count))
+        if times.has_min_max:
+            spans.append((times.min_raw // HOUR, times.max_raw // HOUR, times.num_values))
+    return spans
+
+
+def revisit(file: Location, change: Change, buckets: int) -> Iterator[Cell]:
+    """Send on the stored rows that may have new twins, and write back the others that stay."""
+    is_events = file.parent == Table(change.out, "events").location
+    with file.fs.open_input_file(file.path) as stream:
+        naming = [SOURCE, ALSO_IN] if is_events else [SOURCE]
+        parquet = pq.ParquetFile(stream, read_dictionary=naming, coerce_int96_timestamp_unit="us")
+        glance = parquet.read([*naming, TIME] if is_events else naming, use_threads=False)
+        lists = (text for name in naming for text in glance[name].unique().dictionary.to_pylist())
+        names_dropped = any(change.dropped.intersection(text.split("\n")) for text in lists)
+        hours = hours_of(glance[TIME]) if is_events else np.empty(0, np.int64)
+        meets, retired = np.isin(hours, change.hours), change.is_retired(hours)
+        if not (names_dropped or meets.any() or retired.any()):
+            return
+        rows = parquet.read(use_threads=False)
+    outcome = Outcome(removed=[file])
+    if is_events:
+        rows = duplicates.from_stored(rows, change.dropped)
+        held = duplicates.is_held(rows)
+        outcome.counts.update(dropped=int((~held).sum()), retired=int((held & retired & ~meets).sum()))
+        yield from event_cells(STORED, rows.filter(held & meets), buckets)
+        staying = held & ~meets & ~retired
+        outcome.added = (
+            _write_events(change.out, duplicates.as_stored(rows.filter(staying))) if staying.any() else []
+        )
+    elif len(kept := rows.filter(~flags(pc.is_in(whole(rows[SOURCE]), pa.array(change.dropped))))):
+        outcome.added = [Table(change.out, "rejects").write_file(kept)]
+    yield (0, _DONE), outcome
+
+
+def _rebucket(cell: Cell, buckets: int) -> Iterator[Cell]:
+    (_, kind), content = cell
+    if kind == NEW:
+        yield from event_cells(NEW, from_bytes(content), buckets)
+    elif kind == REJECTED:
+        yield cell
+
+
+def _write_bucket(cells: Iterable[Cell], change: Change) -> Outcome:
+    outcome, cells = Outcome(), list(cells)
+    for (_, kind), content in cells:
+        if kind == _DONE:
+            outcome.add(content)
+    tables = by_kind(cells)
+    if REJECTED in tables:
+        outcome.added.append(Table(change.out, "rejects").write_file(tables.pop(REJECTED)))
+    if any(map(len, tables.values())):
+        events = duplicates.distinct(pa.concat_tables(tables.values()))
+        retired = change.is_retired(hours_of(events[TIME]))
+        outcome.counts.update(added=len(events) - len(tables.get(STORED, ())), retired=int(retired.sum()))
+        outcome.added += _write_events(change.out, events.filter(~retired) if retired.any() else events)
+    return outcome
+
+
+def _write_events(out: Location, events: pa.Table) -> list[Location]:
+    """Files cut by time, so that a late event touches few, and sorted by user, for quick look-ups."""
+    if not len(events):
+        return []
+    users = whole(events[USER]).dictionary_encode(null_encoding="encode")
+    user_order = pc.rank(users.dictionary).to_numpy()[users.indices.to_numpy()].astype(np.uint32)
+    by_time = np.argsort(hours_of(events[TIME]), kind="stable")
+    files = []
+    for rows in np.array_split(by_time, math.ceil(len(events) / _FILE_ROWS)):
+        files.append(Table(out, "events").new_file())
+        files[-1].write_parquet(
+            events.take(rows[np.argsort(user_order[rows])]),
+            row_group_size=_ROW_GROUP_ROWS,
+            write_statistics=[USER, TIME],
+        )
+    return files

@@ -1,0 +1,85 @@
+"""What an ingest tells its user: every row accounted for, and what was taken for what."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from cobuy.ingest.names import listed
+from cobuy.ingest.report import Report, tally
+from cobuy.ingest.sources import Source
+from cobuy.ingest.times import NO_HOUR
+from cobuy.tables import CART, PURCHASE, RETURN, VIEW
+
+_KNOWN = (PURCHASE, CART, VIEW, RETURN)
+_MOST_LAYOUTS = 5
+
+
+def counts(total: Report, changes: Counter[str], events: int) -> dict[str, int]:
+    always = {
+        "rows_read": total.read,
+        "rows_stored": changes["added"],
+        "rows_duplicate": total.events.total() - changes["added"],
+        "rows_rejected": total.rejected.total(),
+        "events": events,
+        "events_from_earlier_runs": max(0, events - changes["added"]),
+    }
+    if_any = {
+        **{f"rejected_{reason.replace(' ', '_')}": count for reason, count in sorted(total.rejected.items())},
+        "rows_of_unknown_type": _unknown(total).total(),
+        "events_replaced": changes["dropped"],
+        "events_retired": changes["retired"],
+    }
+    return always | {name: count for name, count in if_any.items() if count}
+
+
+def accounts(total: Report, counted: Mapping[str, int]) -> list[str]:
+    notes = []
+    if total.read:
+        reasons = f" ({tally(total.rejected)})" if total.rejected else ""
+        notes.append(
+            f"Read {total.read:,} rows: {counted['rows_stored']:,} stored, "
+            f"{counted['rows_duplicate']:,} duplicates, {counted['rows_rejected']:,} rejected{reasons}."
+        )
+    if unknown := _unknown(total):
+        notes.append(
+            f"Stored events of unknown types ({tally(unknown)}). To give one a meaning, use "
+            f"--set input.events.{unknown.most_common(1)[0][0]}=purchase, cart, view or return."
+        )
+    if 0 < total.hours[NO_HOUR] < total.events.total():
+        notes.append(f"{total.hours[NO_HOUR]:,} rows have no time.")
+    if "events_replaced" in counted:
+        notes.append(f"Took out {counted['events_replaced']:,} events of files that have changed since.")
+    if "events_retired" in counted:
+        notes.append(f"Retired {counted['events_retired']:,} events, by input.retain_days.")
+    if earlier := counted["events_from_earlier_runs"]:
+        notes.append(f"{earlier:,} of the {counted['events']:,} stored events came from earlier runs.")
+    return notes
+
+
+def readings(sources: Sequence[Source], reports: Mapping[str, Report]) -> list[str]:
+    """A note for each way in which columns were taken, and one for the event names."""
+    layouts: dict[str, list[str]] = {}
+    for source in sources:
+        layouts.setdefault(_layout(source, reports[source.name]), []).append(source.file.location.name)
+    notes = [f"In {listed(names, 2)}: {layout}" for layout, names in layouts.items()][:_MOST_LAYOUTS]
+    meanings = Report.total(reports.values()).meanings
+    if renamed := [f"{name} = {kind}" for name, kind in sorted(meanings.items()) if name.lower() != kind]:
+        notes.append(f"Event names: {listed(renamed)}.")
+    return notes
+
+
+def _layout(source: Source, report: Report) -> str:
+    roles = source.roles | report.roles
+    taken = [f"{role.partition(' ')[0]} = {name}" for role, name in roles.items() if not name.startswith(" ")]
+    text = f"{', '.join(taken)}."
+    if report.orders:
+        text += f" Dates have the {'day' if source.day_first else 'month'} first."
+    if "status" in roles:
+        text += " A refunded or canceled line is read as two rows, a purchase and its return."
+    elif "event" not in roles:
+        text += " There is no event column, so rows are purchases."
+    unused = [name for name in source.names if name and name not in roles.values()]
+    return f"{text} Not used: {listed(unused, 6)}." if unused else text
+
+
+def _unknown(total: Report) -> Counter[str]:
+    return Counter({kind: count for kind, count in total.events.items() if kind not in _KNOWN})

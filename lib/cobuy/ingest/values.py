@@ -1,0 +1,104 @@
+"""Columns of any type as ids and as numbers."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cobuy.errors import CobuyError
+
+NO_TEXT = pa.scalar(None, pa.string())
+# How Google Analytics and database dumps write a missing value. NA and null can be ids, so they are not here.
+_NO_ID = pa.array(["", "(not set)", "\\N"])
+_NO_VALUE = pa.array(["null", "none", "nan", "nat", "na", "n/a", "#n/a", "-"])
+_YES = "^(true|t|yes|y|x|instock|available|lowstock|limitedavailability|preorder|(on)?backorder)$"
+_NO = "^(false|f|no|n|outofstock|soldout|unavailable|notavailable|discontinued)$"
+_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+
+
+def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """One array, without a dictionary."""
+    array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+
+
+def flags(mask: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    return np.asarray(mask.fill_null(False).to_numpy(zero_copy_only=False))
+
+
+def without(column: pa.Array, mask: pa.Array) -> pa.Array:
+    """The column with nulls where the mask is true."""
+    if not pc.any(mask).as_py():
+        return column
+    return pc.if_else(mask.fill_null(False), pa.scalar(None, column.type), column)
+
+
+def as_text(column: pa.Array) -> pa.Array:
+    """Text without outer spaces, and null where there is none."""
+    if pa.types.is_floating(column.type) or pa.types.is_decimal(column.type):
+        # pandas stores whole ids as floats once one is missing. 17850.0 is the id 17850.
+        column = without(column, pc.is_nan(column)) if pa.types.is_floating(column.type) else column
+        try:
+            column = column.cast(pa.int64())
+        except pa.ArrowInvalid:
+            column = column.cast(pa.string())
+    elif column.type in (pa.uuid(), pa.binary(16)):
+        ids = column.cast(pa.binary(16)).cast(pa.uuid()).to_pylist()
+        column = pa.array([value and str(value) for value in ids], pa.string())
+    text = pc.utf8_trim_whitespace(column.cast(pa.string()))
+    return without(text, pc.is_in(text, _NO_ID))
+
+
+def as_value_text(column: pa.Array) -> pa.Array:
+    """Like `as_text`, for numbers and times, where NULL and N/A mean that there is none."""
+    text = as_text(column)
+    return without(text, pc.is_in(pc.ascii_lower(text), _NO_VALUE))
+
+
+def plain_numbers(text: pa.Array) -> pa.Array:
+    """Numbers as programs write them, and null for any other text."""
+    numbers = pc.if_else(pc.match_substring_regex(text, _NUMBER), text, NO_TEXT).cast(pa.float64())
+    return without(numbers, pc.is_inf(numbers))
+
+
+def as_numbers(column: pa.Array, decimal: str | None) -> tuple[pa.Array, np.ndarray]:
+    """Numbers as programs or spreadsheets write them, and which values are not numbers."""
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        numbers = column.cast(pa.float64(), safe=False)
+        return without(numbers, pc.invert(pc.is_finite(numbers))), flags(pc.is_inf(numbers))
+    coded = column.cast(pa.string()).dictionary_encode()
+    text = as_value_text(coded.dictionary)
+    numbers = plain_numbers(_respell(text, decimal))
+    bad = pc.and_(text.is_valid(), numbers.is_null())
+    return numbers.take(coded.indices), flags(bad.take(coded.indices))
+
+
+def _respell(text: pa.Array, decimal: str | None) -> pa.Array:
+    """Numbers with a leading minus, a decimal point and no marks between thousands."""
+    text = pc.replace_substring_regex(text, r"^\((.+)\)$|^(.+)-$|^\x{2212}(.+)$", r"-\1\2\3")
+    text = pc.replace_substring_regex(text, r"[ '\x{2019}\x{a0}\x{202f}](\d{3})", r"\1")
+    with_point = pc.match_substring_regex(text, r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$")
+    with_comma = pc.match_substring_regex(text, r"^[+-]?([1-9]\d{0,2}(\.\d{3})+|\d*),\d+$")
+    if decimal == ",":
+        with_comma = pc.or_(with_comma, pc.match_substring_regex(text, r"^[+-]?[1-9]\d{0,2}(\.\d{3})+$"))
+    elif decimal == ".":
+        with_comma = pc.and_(with_comma, False)
+    elif len(unclear := text.filter(pc.and_(with_point, with_comma))):
+        raise CobuyError(
+            f"The comma in {unclear[0]} may mark decimals or thousands. "
+            "Name the decimal mark with --set input.decimal=. or --set input.decimal=,"
+        )
+    no_commas = pc.if_else(with_point, pc.replace_substring(text, ",", ""), text)
+    return pc.if_else(
+        with_comma, pc.replace_substring(pc.replace_substring(text, ".", ""), ",", "."), no_commas
+    )
+
+
+def as_booleans(text: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """Words for yes and no, and counts, as booleans, and which values are neither."""
+    text = as_value_text(text)
+    words = pc.replace_substring_regex(pc.utf8_lower(text), r"^.*schema\.org/|[ _-]", "")
+    yes = pc.match_substring_regex(words, _YES)
+    worded = without(yes, pc.invert(pc.or_(yes, pc.match_substring_regex(words, _NO))))
+    # Only the sign matters here, so either decimal mark will do.
+    answers = pc.coalesce(worded, pc.greater(as_numbers(text, ",")[0], 0))
+    return answers, flags(pc.and_(text.is_valid(), answers.is_null()))
