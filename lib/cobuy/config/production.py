@@ -12,7 +12,7 @@ class GateSettings(Section):
     """With `--as-of`, how many trading days the export may lag, beyond the closures that the log shows."""
     closed_dates: list[date] = Field(default=[])
     """Days on which few events or none are expected, such as a holiday that the log has not seen yet."""
-    min_volume: float = Field(default=0.2, ge=0, le=1)
+    min_volume: float = Field(default=0.15, ge=0, le=1)
     """With `--as-of`, the least share of a quiet day's events that the latest day must have."""
     min_users: float = Field(default=0.5, ge=0, le=1)
     """The least share of the last good run's users that must get a list. 0 turns a gate like this off."""

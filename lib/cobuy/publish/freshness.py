@@ -66,8 +66,14 @@ def _usual(days: Days, first: date, day: date) -> int:
 
 def _is_holiday(days: Days, first: date, day: date, limits: GateSettings) -> bool:
     """Whether the day is declared closed, or was a closed trading day a year ago, by date or by weekday."""
+    if day in limits.closed_dates:
+        return True
     year_ago = [day - 364 * _DAY, day - 365 * _DAY]
-    return day in limits.closed_dates or any(
+    if year_ago[1] <= first:
+        # With no last year to go by: a shop that closes every week may well close from Christmas to Epiphany.
+        is_year_end = not (1, 6) < (day.month, day.day) < (12, 24)
+        return is_year_end and len({other.weekday() for other in days}) < 7 <= len(days)
+    return any(
         first < then < max(days) and days.get(then, 0) < limits.min_volume * _usual(days, first, then)
         for then in year_ago
     )

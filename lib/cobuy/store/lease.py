@@ -15,7 +15,7 @@ from typing import Any
 
 import pyarrow as pa
 from deltalake import CommitProperties, DeltaTable, Schema
-from deltalake.exceptions import CommitFailedError
+from deltalake.exceptions import CommitFailedError, DeltaError
 
 from cobuy.errors import CobuyError
 from cobuy.store.location import Location
@@ -68,15 +68,18 @@ def expiring(out: Location, seconds: float = EXPIRY_SECONDS) -> Iterator[Lease]:
     """
     folder = out / "_state" / "lease"
     schema = Schema.from_arrow(pa.schema([("turn", pa.int64())]))
-    turns = DeltaTable.create(folder.uri, schema, mode="ignore", storage_options=folder.storage_options)
-    previous = turns.version()
-    if previous:
-        _outwait(out, folder / f"{previous}.json", seconds)
+    once = CommitProperties(max_commit_retries=0)
     try:
-        once = CommitProperties(max_commit_retries=0)
+        turns = DeltaTable.create(
+            folder.uri, schema, "ignore", storage_options=folder.storage_options, commit_properties=once
+        )
+        if previous := turns.version():
+            _outwait(out, folder / f"{previous}.json", seconds)
         turns.create_write_transaction([], "append", schema, commit_properties=once)
     except CommitFailedError:
         raise _busy(out, "") from None
+    except (DeltaError, OSError) as error:
+        raise CobuyError(f"Cannot write to {out}: {error}") from error
     pulse, done = folder / f"{previous + 1}.json", threading.Event()
 
     def renew() -> None:

@@ -1,0 +1,93 @@
+"""Real processes, killed after every change that they make and before every commit."""
+
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from cobuy.cli import main
+from cobuy.publish import writing
+from cobuy.store.delta import Table
+from cobuy.store.erased import Erased
+from cobuy.store.location import Location
+from cobuy.tables import SCHEMAS
+
+pytestmark = pytest.mark.slow
+SECRET = "zebra-7731"
+
+
+def victims(shop, *command):
+    """A copy of the shop for each point at which the command was killed, by the point's name."""
+    killer = [sys.executable, Path(__file__).with_name("killer.py"), "every", str(shop.out), *command]
+    points = subprocess.run(killer, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()
+    points = [point for point in points if point.startswith(("before ", "after "))]
+    print(f"{command[0]} was killed at {len(points)} points")
+    return [(point, replace(shop, out=Location(f"{shop.out}-{n}"))) for n, point in enumerate(points, 1)]
+
+
+def latest(shop):
+    return {name: Table(shop.out, name).read().to_pylist() for name in SCHEMAS if name != "runs"}
+
+
+def test_a_killed_publish_tears_nothing_and_a_retry_finishes_it(shop):
+    shop.ingest(["ann", "bob"])
+    shop.run("mon")
+    shop.stage("tue", users=["ann", "bob", "cat"], similar_users=None, blocked_items=[{"item_id": "jug"}])
+    killed = victims(shop, "publish-without-spark", "tue")
+    old_tables, old_set = latest(shop), shop.served()
+    shop.publish("tue")
+    new_tables, new_set = latest(shop), shop.served()
+
+    commits = {"vertices", "edges", "recommendations", "popular_items", "similar_users", "metrics", "runs"}
+    assert {f"{side} commit {name}" for name in commits for side in ("before", "after")} <= set(dict(killed))
+    assert len(killed) >= 20
+    for point, victim in killed:
+        assert victim.served() in (old_set, new_set), point
+        assert all(rows in (old_tables[name], new_tables[name]) for name, rows in latest(victim).items()), (
+            point
+        )
+        victim.publish("tue")
+        assert (latest(victim), victim.served()) == (new_tables, new_set), point
+        assert victim.statuses() == [("mon", "published"), ("tue", "published")], point
+
+
+def test_a_killed_rollback_is_whole_or_not_begun(shop):
+    shop.run("mon")
+    shop.run("tue", users=["cat"])
+    killed, old_set = victims(shop, "rollback"), shop.served()
+    assert main(["rollback", "--out", str(shop.out)]) == 0
+    for point, victim in killed:
+        assert victim.served() in (old_set, shop.served()), point
+        if point != "after delete publishing.json":  # by then it had finished
+            assert main(["rollback", "--out", str(victim.out)]) == 0, point
+        assert (latest(victim), victim.statuses()) == (latest(shop), shop.statuses()), point
+
+
+def test_the_next_writer_finishes_a_killed_erasure(shop):
+    shop.ingest(["ann", SECRET])
+    absent = dict.fromkeys(["similar_users", "popular_items", "metrics"])
+    shop.run("mon", users=["ann", SECRET], **absent)
+    shop.run("tue", users=[SECRET, "ann"], **absent)
+    killed = victims(shop, "forget", SECRET)
+    assert main(["forget", SECRET, "--out", str(shop.out)]) == main(["rollback", "--out", str(shop.out)]) == 0
+    expected = shop.served()
+    assert [point for point, victim in killed if not Erased.load(victim.out)] == [
+        "after write_json erasing.json"
+    ]
+    for point, victim in killed[1:]:
+        assert victim.served()["recommendations"], point
+        with writing(victim.out):
+            assert victim.files_holding(SECRET) == [], point
+        assert main(["rollback", "--out", str(victim.out)]) == 0
+        assert victim.served() == expected, point
+
+
+def test_a_killed_vacuum_leaves_the_kept_runs_whole(shop):
+    for run_id in ("sun", "mon", "tue"):
+        shop.run(run_id)
+    for point, victim in victims(shop, "vacuum", "--keep", "2"):
+        assert victim.served() == shop.served(), point
+        assert main(["rollback", "--out", str(victim.out)]) == 0, point
+        assert victim.column("popular_items", "run_id") == ["mon"]

@@ -1,0 +1,34 @@
+"""Whole runs, JVM and all, killed by SIGKILL. tests/publish/test_faults.py covers many more points."""
+
+import shutil
+import sys
+
+import pytest
+
+from cobuy.store import runs
+from cobuy.store.delta import Table
+from cobuy.store.location import Location
+from cobuy.tables import SCHEMAS
+
+pytestmark = pytest.mark.slow
+
+
+def test_one_run_killed_again_and_again_ends_whole(lab, events, local_out):
+    out = Location.of(shutil.copytree(local_out, lab.folder / "out"))
+    before = lab.lists(local_out)
+    today = lab.folder / "today.csv"
+    today.write_text("timestamp,user_id,item_id\n2024-01-29T09:00:00Z,newcomer,item-0-0\n")
+    cheap = ["--set", "model.name=item", "--set", "evaluate.enabled=false"]
+    command = ["run", "--events", today, "--run-id", "second", *cheap]
+    killer = [sys.executable, lab.repository / "tests/publish/killer.py"]
+
+    for point in ("before commit events", "after commit events", "after commit recommendations"):
+        assert lab.start("killed", *killer, point, out, *command).wait(300) == -9, lab.log("killed")
+        assert lab.lists(out.uri) == before, point
+        for name in SCHEMAS:
+            Table(out, name).read()
+
+    lab.cobuy(*command, "--out", out)
+    assert Table(out, "events").read().num_rows == Table(Location.of(local_out), "events").read().num_rows + 1
+    assert [run.run_id for run in runs.history(out)][1:] == ["second"]
+    assert sum(row["user_id"] == "newcomer" for row in lab.lists(out.uri)["recommendations"]) == 20

@@ -1,0 +1,21 @@
+import pytest
+
+from cobuy.errors import CobuyError
+from cobuy.store.location import Location
+
+
+@pytest.mark.parametrize(
+    "url",
+    ["s3://key:hunter2@bucket/out", "s3a://key:hun/ter2@bucket/out", "s3://bucket/out?secret_key=hunter2"],
+)
+def test_a_url_with_credentials_is_refused_without_repeating_them(url):
+    with pytest.raises(CobuyError, match="holds credentials") as refusal:
+        Location.of(url)
+    assert "ter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "url", ["hdfs://name:8020/users/ann@shop", "abfss://logs@account/out", "s3://logs/day=202?/part=1/*.csv"]
+)
+def test_ports_containers_and_globs_are_not_credentials(url):
+    assert Location.of(url).uri == url
