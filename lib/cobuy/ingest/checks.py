@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from cobuy.config.inputs import Input
+from cobuy.config.inputs import Input, InputSettings
 from cobuy.errors import CobuyError
-from cobuy.ingest.report import Report
+from cobuy.ingest.kinds import KNOWN
+from cobuy.ingest.names import plain
+from cobuy.ingest.report import Report, tally
 from cobuy.ingest.sources import Source
 from cobuy.ingest.times import NO_HOUR
 
@@ -25,7 +27,7 @@ def revise(
     if failed:
         return [replace(source, extent=None) if source in failed else source for source in sources]
     if settings.day_first is not None:
-        return list(sources)
+        return [replace(source, day_first=settings.day_first) for source in sources]
     shown = {order for report in reports.values() if (order := day_first_of(report)) is not None}
     return [_with_order(source, reports[source.name], shown or known_orders) for source in sources]
 
@@ -53,7 +55,19 @@ def _with_order(source: Source, report: Report, elsewhere: set[bool]) -> Source:
     )
 
 
-def check(reports: Mapping[str, Report], settings: Input) -> None:
+def check(reports: Mapping[str, Report], inputs: InputSettings) -> None:
+    settings, total = inputs.input, Report.total(reports.values())
+    column = total.roles.get("event", "")
+    if (
+        plain(column) == "type"
+        and not inputs.columns.event
+        and total.events
+        and total.events.keys().isdisjoint(KNOWN)
+    ):
+        raise CobuyError(
+            f"The column {column} ({tally(total.events, 3)}) may hold kinds of events or kinds of products. "
+            f"Say which with --set columns.event={column} or --set columns.event=none."
+        )
     for name, report in reports.items():
         report.check_share(name, settings.max_reject_share)
         hours = report.hours.keys() - {NO_HOUR}
@@ -63,4 +77,4 @@ def check(reports: Mapping[str, Report], settings: Input) -> None:
                 "Say which with --set input.time_format=excel or --set input.time_format=seconds."
             )
     name = next(iter(reports)) if len(reports) == 1 else f"these {len(reports):,} files"
-    Report.total(reports.values()).check_share(name, max(settings.max_reject_share, 0.5), floor=0)
+    total.check_share(name, max(settings.max_reject_share, 0.5), floor=0)

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cobuy.config.inputs import Input
+from cobuy.errors import CobuyError
 from cobuy.ingest import report as why
 from cobuy.ingest.described import describe
 from cobuy.ingest.kinds import kind_of, needs_item
@@ -23,6 +24,7 @@ from cobuy.store.erased import Erased
 from cobuy.tables import BASKET, EVENT, ITEM, PURCHASE, QUANTITY, RATING, REJECTS, RETURN, TIME, USER
 
 _MAX_ID_BYTES = 1024
+_MAX_EVENT_TYPES = 1000
 
 
 @dataclass(frozen=True)
@@ -59,17 +61,15 @@ def _clean(source: Source, rows: Rows, settings: Input, erased: Erased) -> Clean
     bad &= ~is_erased
     reasons = np.select([mask[bad] for mask in faults.values()], list(faults), "").tolist()
     rejects = _rejects(source, table.filter(bad), reasons, list(rows.malformed))
-    # Where a row is broken, its user may stand in any field.
-    if erased:
-        harmless = pc.is_in(rejects["reason"], pa.array([why.OTHER_EVENT]))
-        mentioned = erased.mentions(whole(pc.if_else(harmless, NO_TEXT, rejects["raw"])))
-        report.rejected[why.ERASED] += mentioned.true_count
-        rejects = rejects.filter(pc.invert(mentioned))
     report.rejected = +report.rejected + _counts(rejects["reason"])
-    first = (
-        rejects.group_by("reason", use_threads=False).aggregate([("raw", "first")]) if len(rejects) else None
-    )
-    report.examples = {row["reason"]: row["raw_first"] for row in first.to_pylist()} if first else {}
+    if erased:
+        # Where a row is broken, its user may stand in any field.
+        is_sound = pc.equal(rejects["reason"], why.OTHER_EVENT)
+        mentioned = erased.mentions(whole(pc.if_else(is_sound, NO_TEXT, rejects["raw"])))
+        rejects = rejects.set_column(2, "raw", without(whole(rejects["raw"]), mentioned))
+    shown = rejects.drop_null()
+    for reason in shown["reason"].unique():
+        report.examples[reason.as_py()] = shown["raw"][pc.index(shown["reason"], reason).as_py()].as_py()
     return Cleaned(events, rejects, describe(source.name, events, columns, good), report)
 
 
@@ -120,6 +120,11 @@ def _events(
 def _kinds(column: pa.Array, settings: Input, report: Report) -> tuple[pa.Array, np.ndarray]:
     """Each row's event type, and whether it is one that need not be about an item."""
     coded = column.cast(pa.string()).dictionary_encode()
+    if len(coded.dictionary) > _MAX_EVENT_TYPES:
+        raise CobuyError(
+            f"{report.roles['event']} has over {_MAX_EVENT_TYPES:,} different values, so it cannot hold event "
+            "types. Choose the column with --set columns.event=NAME, or --set columns.event=none."
+        )
     names = as_text(coded.dictionary).to_pylist()
     report.meanings = {name: kind_of(name, settings.events) for name in names if name}
     kinds = pa.array(map(report.meanings.get, names), pa.string())

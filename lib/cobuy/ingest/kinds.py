@@ -16,6 +16,7 @@ _USUAL = {
     RETURN: "return returned refund refunded cancel canceled cancelled cancellation cancelation "
     "orderrefunded ordercancelled ordercanceled",
 }
+KNOWN = frozenset(_USUAL)
 _KINDS = {name: kind for kind, names in _USUAL.items() for name in names.split()}
 
 
@@ -27,4 +28,4 @@ def kind_of(name: str, given: Mapping[str, str]) -> str:
 
 def needs_item(name: str, given: Mapping[str, str]) -> bool:
     """Whether such an event is faulty without an item. A search, or the view of any page, is not."""
-    return kind_of(name, given) in _USUAL and plain(name) != "pageview"
+    return kind_of(name, given) in KNOWN and plain(name) != "pageview"

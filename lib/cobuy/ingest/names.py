@@ -119,8 +119,10 @@ class Vocabulary:
         """Each role's column. A folder's partition columns serve only where the file has no match."""
         roles: Roles = {}
         for role in sorted(self.usual, key=lambda role: role not in self.given):
-            free = [name for name in names if role in self.given or name not in roles.values()]
-            found = self._matches(role, free) or self._matches(role, partitions)
+            found = self._matches(role, names) or self._matches(role, partitions)
+            found = [name for name in found if role in self.given or name not in roles.values()]
+            if len(found) > len(set(found)) and role != "title":
+                raise CobuyError(f"{where} has two columns named {found[0]}. Rename or remove one.")
             if len(found) > 1 and role != "title":
                 raise CobuyError(
                     f"{where} has more than one possible {role} column: {' and '.join(found)}. "
@@ -134,7 +136,9 @@ class Vocabulary:
 
     def _matches(self, role: str, names: Sequence[str]) -> list[str]:
         if role in self.given:
-            return named(self.given[role], names)
+            wanted = self.given[role]
+            in_map = any(name.endswith(".*") and wanted.startswith(name[:-1]) for name in names)
+            return [wanted] if in_map else named(wanted, names)
         if exported := self._exported(role, names):
             return exported
         for depth in (str, lambda name: name.rpartition(".")[2]):

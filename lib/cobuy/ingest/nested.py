@@ -23,7 +23,7 @@ def field_names(fields: pa.Schema | pa.StructType, prefix: str = "") -> Iterator
         if pa.types.is_struct(kind):
             yield from field_names(kind, f"{prefix}{field.name}.")
         else:
-            yield prefix + field.name
+            yield prefix + field.name + ".*" * pa.types.is_map(kind)  # a map's keys are not in the schema
 
 
 def flatten(table: pa.Table, wanted: Collection[str]) -> pa.Table:
@@ -45,7 +45,7 @@ def _leaves(name: str, column: pa.Array, wanted: Collection[str]) -> Iterator[tu
         for path in wanted:
             if path.startswith(f"{name}."):
                 key = pa.scalar(path.removeprefix(f"{name}."), column.type.key_type)
-                yield path, pc.map_lookup(column, key, "last")
+                yield path, column if path == f"{name}.*" else pc.map_lookup(column, key, "last")
 
 
 def parse_json(block: bytes) -> tuple[list[dict[str, Any]], list[str]]:

@@ -57,7 +57,7 @@ def scan(
         found = _scan_once(spark, current, frames, settings, erased)
         revised = revise(current, found.reports, settings.input, known)
         if revised == current:
-            check(found.reports, settings.input)
+            check(found.reports, settings)
             return found
         current = revised
 

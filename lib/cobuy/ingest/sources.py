@@ -177,7 +177,10 @@ def arrow_rows(source: Source, table: pa.Table, vocabulary: Vocabulary) -> Rows:
 
 
 def _wanted(source: Source, vocabulary: Vocabulary) -> list[str]:
-    return [name for name in source.names if not vocabulary.is_log or name in source.roles.values()]
+    names = source.roles.values() if vocabulary.is_log else source.names
+    return [
+        name for name in dict.fromkeys(names) if name in source.names or name not in source.file.partitions
+    ]
 
 
 def _json_rows(source: Source, block: bytes, vocabulary: Vocabulary) -> Rows:

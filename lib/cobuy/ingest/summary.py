@@ -3,13 +3,12 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from cobuy.ingest.kinds import KNOWN
 from cobuy.ingest.names import listed
 from cobuy.ingest.report import Report, tally
 from cobuy.ingest.sources import Source
 from cobuy.ingest.times import NO_HOUR
-from cobuy.tables import CART, PURCHASE, RETURN, VIEW
 
-_KNOWN = (PURCHASE, CART, VIEW, RETURN)
 _MOST_LAYOUTS = 5
 
 
@@ -82,4 +81,4 @@ def _layout(source: Source, report: Report) -> str:
 
 
 def _unknown(total: Report) -> Counter[str]:
-    return Counter({kind: count for kind, count in total.events.items() if kind not in _KNOWN})
+    return Counter({kind: count for kind, count in total.events.items() if kind not in KNOWN})

@@ -1,7 +1,9 @@
 """Times in every usual spelling, as UTC. Neither the machine's zone nor its locale plays a part."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +23,8 @@ _EXCEL_1970 = 25569
 # Python and Spark fail on years outside 1 to 9999.
 _EARLIEST, _LATEST = (np.datetime64(day, "us").astype(np.int64) for day in ("0001-01-02", "9999-12-31"))
 
+_CLOCK = r"[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?"
+_ISO = {_NAIVE: rf"^\d{{4}}-\d\d-\d\d({_CLOCK})?$", UTC: rf"^\d{{4}}-\d\d-\d\d{_CLOCK}(Z|[+-]\d\d(:?\d\d)?)$"}
 _MONTHS = pa.array(["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"])
 _WRITTEN = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
@@ -74,7 +78,7 @@ def _parse(text: pa.Array, settings: Input, day_first: bool, orders: dict[str, s
         seconds = pc.round(pc.multiply(pc.subtract(plain_numbers(_pointed(text)), _EXCEL_1970), 86400))
         return _localize(_micros(pc.multiply(seconds, SECOND)).cast(_NAIVE), settings)
     times = pa.nulls(len(text), UTC)
-    for read in (_epoch, _iso, lambda rest, _: _written(rest, settings, day_first, orders)):
+    for read in (_iso, _epoch, partial(_written, day_first=day_first, orders=orders)):
         left = pc.and_(text.is_valid(), times.is_null())
         if left.true_count:
             parsed = read(text.filter(left), settings)
@@ -116,13 +120,15 @@ def _epoch(text: pa.Array, settings: Input) -> pa.Array:
 
 
 def _iso(text: pa.Array, settings: Input) -> pa.Array:
-    """Arrow's own parser, which takes all of a column or none of it."""
-    if text[0].as_py().endswith(" UTC"):
-        text = pc.replace_substring(text, " UTC", "Z")
-    for kind in (_NAIVE, UTC):
-        with suppress(pa.ArrowInvalid):
-            text[:1].cast(kind)  # failing on every row would be slow
-            return text.cast(UTC) if kind == UTC else _localize(text.cast(kind), settings)
+    """Arrow's own parser, for the values that are spelled like the first one."""
+    first = text[0].as_py()
+    if first.endswith(" UTC"):
+        text, first = pc.replace_substring(text, " UTC", "Z"), first.replace(" UTC", "Z")
+    for kind, pattern in _ISO.items():
+        if re.match(pattern, first):
+            with suppress(pa.ArrowInvalid):  # it takes all values or none, and there may be a February 30
+                times = without(text, pc.invert(pc.match_substring_regex(text, pattern))).cast(kind)
+                return times if kind == UTC else _localize(times, settings)
     return pa.nulls(len(text), UTC)
 
 

@@ -1,0 +1,92 @@
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from cobuy.errors import CobuyError
+from cobuy.tables import ITEMS
+
+SHOP = (
+    "Spring range\n"
+    "SKU;Name;Stock;Tags;Price;Weight;Photo;Story;Parent_ID;User\n"
+    f"007;Mug;3;red| tall;4,50;250;https://example.com/a.jpg;{'word ' * 40};10;adult\n"
+    ";;;;;;;;;\n"
+    "7;;0;;9,99;80;;;10;\n"
+)
+
+
+def test_columns_that_make_no_sense_as_features_are_left_out(read_items):
+    assert read_items(SHOP) == {
+        "007": ("Mug", True, {"Parent_ID": ["10"], "Tags": ["red", "tall"], "User": ["adult"]}),
+        "7": (None, False, {"Parent_ID": ["10"]}),
+    }
+
+
+def test_named_features_and_those_that_rules_need_are_kept(read_items):
+    items = read_items(SHOP, "catalog.features=price", "rules.deny=Weight=80")
+    assert items["7"][2] == {"Price": ["9,99"], "Weight": ["80"]}
+    with pytest.raises(CobuyError, match="no column colour"):
+        read_items(SHOP, "catalog.features=colour")
+
+
+def test_a_feature_never_takes_the_name_of_another_kind_of_vertex(read_items):
+    assert read_items("id,user\nA,adult\n") == {"A": (None, None, {"user_feature": ["adult"]})}
+
+
+def test_the_latest_property_wins(read_items, save, tmp_path):
+    header = "timestamp,itemid,property,value\n"
+    save(header + "1435460400000,1,categoryid,1338\n999000000000,1,available,1\n", "properties/part1.csv")
+    save(header + "1431226800000,1,categoryid,9\n1431226800000,1,available,0\n", "properties/part2.csv")
+    assert read_items(tmp_path / "properties") == {"1": (None, False, {"categoryid": ["1338"]})}
+
+
+def test_movielens_100k(read_items):
+    line = "1|Misérables (1995)|01-Jan-1995||http://example.com|0|1" + "|0" * 16 + "|1\n"
+    items = read_items(line.encode("latin-1"), preset="movielens-100k.toml")
+    assert items == {"1": ("Misérables (1995)", None, {"genres": ["Action", "Western"]})}
+
+
+def test_h_and_m(read_items):
+    items = read_items(
+        "article_id,product_code,prod_name,detail_desc\n0108775015,0108775,Strap top,Jersey.\n"
+    )
+    assert items == {"0108775015": ("Strap top", None, {"product_code": ["0108775"]})}
+
+
+def test_an_items_several_rows_merge_in_any_order(read_items):
+    rows = ["A,Mug,no,red\n", "A,Cup,in stock,tall\n"]
+    expected = {"A": ("Cup", True, {"tag": ["red", "tall"]})}
+    assert read_items("id,name,available,tag\n" + "".join(rows)) == expected
+    assert read_items("id,name,available,tag\n" + "".join(reversed(rows))) == expected
+
+
+def test_the_longest_list_is_cut_first(read_items):
+    items = read_items("id,a,z\nA,v|w|x|y,last\n", "catalog.max_features=3")
+    assert items["A"][2] == {"a": ["v", "w"], "z": ["last"]}
+
+
+def test_lists_maps_and_nested_fields(read_items, tmp_path):
+    line = '{"id": 1, "tags": ["a", "b"], "maker": {"country": "FR"}, "in_stock": false}\n'
+    assert read_items(line, name="items.jsonl") == {
+        "1": (None, False, {"maker.country": ["FR"], "tags": ["a", "b"]})
+    }
+    row = {"item_id": "A", "title": "Mug", "in_stock": True, "features": [("tag", ["a", "b"])]}
+    pq.write_table(pa.Table.from_pylist([row], ITEMS), tmp_path / "items.parquet")
+    assert read_items(tmp_path / "items.parquet") == {"A": ("Mug", True, {"tag": ["a", "b"]})}
+
+
+def test_a_list_of_ids_is_a_catalog(read_items):
+    assert read_items("item_id\nA\n") == {"A": (None, None, {})}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("id,stock\nA,soon\n", "soon does not say"),
+        ("code,name\nA,Mug\n", "catalog.item"),
+        ("id,sku\n1,A\n", "id and sku"),
+        ("id,name\n", "no items"),
+    ],
+)
+def test_an_unclear_catalog_gets_a_message(read_items, text, message):
+    with pytest.raises(CobuyError, match=message):
+        read_items(text)

@@ -1,0 +1,192 @@
+import random
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+from deltalake import DeltaTable, write_deltalake
+
+from cobuy import cli
+from cobuy.config import Settings
+from cobuy.errors import CobuyError
+from cobuy.ingest import load_catalog, read_events, standardize, standardize_catalog, stored_events
+from cobuy.store.delta import Table
+from cobuy.store.erased import Erased
+
+
+def log(**days):
+    """Each item is bought by ann, on the given day of May."""
+    return "user,item,time\n" + "".join(f"ann,{item},2024-05-{day:02}\n" for item, day in days.items())
+
+
+def accounted(result):
+    return [result.counts[f"rows_{name}"] for name in ("read", "stored", "duplicate", "rejected")]
+
+
+def test_a_second_run_stores_nothing_twice(spark, out, run, save, stored):
+    file = save(log(A=1, B=2) + "ann,A,2024-05-01\nann,C,soon\n")
+    first = run(file)
+    assert accounted(first) == [4, 2, 1, 1]
+    for again in (run(file), run()):
+        assert (accounted(again), again.events_version) == ([0, 0, 0, 0], first.events_version)
+        assert "2 of the 2 stored events came from earlier runs." in again.notes
+    assert stored("raw", "rejects") == ["ann,C,soon"]
+    rows = stored_events(spark, out, first.events_version).select("item_id", "source_file").collect()
+    assert sorted(map(tuple, rows)) == [("A", file), ("B", file)]
+
+
+def test_overlapping_exports_outlive_each_other(out, run, save, stored, capsys):
+    monday = save(log(A=1, B=2, C=3) + "ann,,2024-05-01\n", "logs/1.csv")
+    folder = Path(monday).parent
+    run(folder)
+    save(log(Late=1, B=2, C=3, D=4), "logs/2.csv")
+    assert accounted(run(folder)) == [4, 2, 2, 0]
+
+    save(log(Fixed=1, C=3), "logs/1.csv")
+    assert accounted(run(folder)) == [2, 1, 1, 0]
+    assert (stored(), stored("raw", "rejects")) == (["B", "C", "D", "Fixed", "Late"], [])
+
+    assert cli.main(["drop", "2.csv", "--out", out.uri]) == 0
+    assert "Dropped 3 events" in capsys.readouterr().out
+    assert accounted(run(folder)) == [0, 0, 0, 0]
+    assert (stored(), stored("also_in")) == (["C", "Fixed"], [None, None])
+    assert cli.main(["drop", "3.csv", "--out", out.uri]) == 2
+
+
+def test_events_without_times_are_found_again(run, save, stored):
+    run(save("user,item\nann,A\nbob,A\n", "1.csv"))
+    assert accounted(run(save("user,item\nann,A\ncy,A\n", "2.csv"))) == [2, 1, 1, 0]
+    assert stored("user_id") == ["ann", "bob", "cy"]
+
+
+def test_a_new_day_leaves_stored_files_alone_despite_strays(out, run, save):
+    run(save(log(A=1) + "ann,B,2099-01-01\nann,C,0\n", "1.csv"))
+    before = Table(out, "events").files()
+    run(save(log(A=2), "2.csv"))
+    assert set(before) < set(Table(out, "events").files())
+
+
+@pytest.mark.parametrize("commits", [1, 2, 3])
+def test_a_crash_at_any_commit_is_made_good(out, run, save, stored, commits):
+    run(save(log(A=1), "1.csv"))
+    file = save(log(A=1, B=2) + "ann,C,soon\n", "2.csv")
+    ledger, left = Path(out.uri, "_ingest", "files.json"), []
+
+    def crash():
+        left.append(ledger.read_bytes())
+        if len(left) > commits:
+            raise KeyboardInterrupt
+
+    try:
+        run(file, before_commit=crash)
+    except KeyboardInterrupt:
+        assert stored() == ["A"]
+    ledger.write_bytes(left[-1])  # after the last commit, too, the ledger may not have been written
+    assert accounted(run(file)) == [3, 1, 1, 1]
+    assert (stored(), stored("reason", "rejects")) == (["A", "B"], ["bad time"])
+
+
+def test_a_changed_mapping_rereads_what_it_affects(run, save, stored):
+    files = save("user,item,event\nann,A,love\n", "1.csv"), save(log(B=1), "2.csv")
+    assert run(*files).counts["rows_of_unknown_type"] == 1
+    assert accounted(run(*files, set=["input.events.love=cart"])) == [1, 1, 0, 0]
+    assert stored("event") == ["cart", "purchase"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [(log(), "0 rows read"), (log(B=1) + "x,,\n" * 50, "50 of the 51")]
+)
+def test_a_bad_export_changes_nothing(run, save, stored, text, message):
+    run(save(log(A=1)))
+    with pytest.raises(CobuyError, match=message):
+        run(save(text))
+    assert (stored(), stored("raw", "rejects")) == (["A"], [])
+
+
+def test_earlier_files_settle_the_order_of_day_and_month(run, save, stored):
+    run(save("user,item,date\nann,A,31/01/2024\n", "1.csv"))
+    run(save("user,item,date\nann,A,01/02/2024\n", "2.csv"))
+    assert [f"{time:%F}" for time in stored("timestamp")] == ["2024-01-31", "2024-02-01"]
+
+
+def test_old_events_are_retired_from_the_logs_real_end(run, save, stored):
+    run(save(log(A=1, B=10), "1.csv"))
+    result = run(save(log(C=2, D=12) + "ann,E,2099-01-01\n", "2.csv"), set=["input.retain_days=5"])
+    assert (stored(), result.counts["events_retired"]) == (["B", "D", "E"], 2)
+
+
+def test_erased_users_are_never_stored_again(out, run, save, stored):
+    Erased().adding(["zelda"]).save(out)
+    result = run(save(log(A=1) + "zelda,B,2024-05-01\nzelda,B,soon\n1,zelda,B,x\n"))
+    assert (accounted(result), result.counts["rejected_erased_user"]) == ([4, 1, 0, 3], 2)
+    assert (stored("user_id"), stored("raw", "rejects")) == (["ann"], [None])
+
+
+@pytest.mark.parametrize("note", ["n" * 100, '"' + "u,fake,\n" * 12 + '"'], ids=["plain", "line breaks"])
+def test_a_large_file_is_split_only_where_that_is_safe(run, save, stored, note):
+    pairs = [(f"u{number % 997}", f"i{number % 41}") for number in range(50_000)]
+    random.Random(0).shuffle(pairs)
+    result = run(save("user,item,note\n" + "".join(f"{user},{item},{note}\n" for user, item in pairs)))
+    assert accounted(result) == [50_000, 997 * 41, 50_000 - 997 * 41, 0]
+    assert stored() == sorted(item for _, item in set(pairs))
+
+
+def test_a_delta_table_is_followed_file_by_file(run, stored, tmp_path):
+    def rows(*items):
+        return pa.table({"user": ["ann"] * len(items), "item": items, "event": ["page view"] * len(items)})
+
+    table = tmp_path / "source"
+    write_deltalake(table, rows("A", "B"), partition_by="event")
+    run(table)
+    write_deltalake(table, rows("C"), mode="append")
+    assert accounted(run(table)) == [1, 1, 0, 0]
+    DeltaTable(table).delete("item = 'A'")
+    run(table)
+    assert (stored(), stored("event")) == (["B", "C"], ["view", "view"])
+
+
+@pytest.mark.slow
+def test_rows_behind_deletion_vectors_stay_deleted(spark, run, stored, tmp_path):
+    table = tmp_path / "source"
+    frame = spark.createDataFrame([("ann", "A"), ("ann", "B")], "user string, item string").coalesce(1)
+    frame.write.format("delta").option("delta.enableDeletionVectors", "true").save(str(table))
+    spark.sql(f"delete from delta.`{table}` where item = 'A'")
+    run(table)
+    assert stored() == ["B"]
+    assert accounted(run(table)) == [0, 0, 0, 0]
+
+
+def test_a_catalog_table_by_name(spark, run, stored):
+    spark.sql("select 'ann' as user, array(named_struct('sku', 'A')) as lines").createOrReplaceTempView(
+        "orders"
+    )
+    run("table:orders")
+    assert stored() == ["A"]
+    with pytest.raises(CobuyError, match="Cannot read table:nowhere"):
+        run("table:nowhere")
+
+
+def test_the_last_catalog_is_remembered_and_the_log_fills_its_gaps(spark, out, run, save):
+    file = save("user,item,title,brand\nann,A,Old,Acme\nann,B,Tea,Acme\n")
+    run(file, items=save("id,name,brand\nA,Mug,Best\n", "items.csv"))
+    assert run().catalog.to_pylist() == [
+        {"item_id": "A", "title": "Mug", "in_stock": None, "features": [("brand", ["Best"])]},
+        {"item_id": "B", "title": "Tea", "in_stock": None, "features": [("brand", ["Acme"])]},
+    ]
+    load_catalog(spark, out, save("id,stock\nB,0\n", "items.csv"), Settings())
+    assert load_catalog(spark, out, None, Settings())["in_stock"].to_pylist() == [None, False]
+
+
+def test_dataframes_and_test_files_get_the_same_cleaning(spark, save):
+    noon = datetime(2024, 5, 1, 12, tzinfo=UTC)
+    frame = spark.createDataFrame(
+        [(2**53 + 1, " A", noon)] * 2 + [(1, None, noon)], "visitorid long, sku string, ts timestamp"
+    )
+    file = save(f"user,item,time\n{2**53 + 1},A,2024-05-01 12:00\n")
+    for events in (standardize(frame, Settings()), read_events(spark, file, Settings())):
+        rows = events.selectExpr("user_id", "item_id", "event", "unix_seconds(timestamp)").collect()
+        assert list(map(tuple, rows)) == [(str(2**53 + 1), "A", "purchase", noon.timestamp())]
+    items = standardize_catalog(spark.sql("select 7 as id, array('a') as tags"), Settings())
+    assert items.to_pylist() == [
+        {"item_id": "7", "title": None, "in_stock": None, "features": [("tags", ["a"])]}
+    ]
