@@ -7,8 +7,8 @@ from cobuy.tables import ITEMS
 
 SHOP = (
     "Spring range\n"
-    "SKU;Name;Stock;Tags;Price;Weight;Photo;Story;Parent_ID;User\n"
-    f"007;Mug;3;red| tall;4,50;250;https://example.com/a.jpg;{'word ' * 40};10;adult\n"
+    "SKU;Name;Stock;Tags;Price;Weight;Photo;Story;Parent_ID;Added\n"
+    f"007;Mug;3;red| tall;4,50;250;https://example.com/a.jpg;{'word ' * 40};10;31 Jan 2024\n"
     ";;;;;;;;;\n"
     "7;;0;;9,99;80;;;10;\n"
 )
@@ -16,7 +16,7 @@ SHOP = (
 
 def test_columns_that_make_no_sense_as_features_are_left_out(read_items):
     assert read_items(SHOP) == {
-        "007": ("Mug", True, {"Parent_ID": ["10"], "Tags": ["red", "tall"], "User": ["adult"]}),
+        "007": ("Mug", True, {"Parent_ID": ["10"], "Tags": ["red", "tall"]}),
         "7": (None, False, {"Parent_ID": ["10"]}),
     }
 

@@ -164,14 +164,16 @@ def test_numbers_as_spreadsheets_write_them(read_log, text, number):
     assert read_log(f"user;item;quantity\nann;A;{text}\n").rows("quantity") == [(number,)]
 
 
-def test_a_comma_that_may_mark_decimals_or_thousands_needs_a_setting(read_log):
-    text = "user;item;quantity\nann;A;1,234\n"
-    with pytest.raises(CobuyError, match=r"1,234.*input\.decimal"):
+@pytest.mark.parametrize(("number", "readings"), [("1,234", [1234, 1.234]), ("1.234", [1.234, 1234])])
+def test_a_mark_that_may_be_for_decimals_or_thousands_needs_a_setting(read_log, number, readings):
+    text = f"user;item;quantity\nann;A;{number}\n"
+    with pytest.raises(CobuyError, match=r"1.234.*input\.decimal"):
         read_log(text)
-    assert [read_log(text, f"input.decimal={mark}").rows("quantity") for mark in ".,"] == [
-        [(1234,)],
-        [(1.234,)],
-    ]
+    assert [read_log(text, f"input.decimal={mark}").rows("quantity")[0][0] for mark in ".,"] == readings
+
+
+def test_a_point_among_commas_marks_decimals(read_log):
+    assert read_log("user,item,quantity\nann,A,1.234\n").rows("quantity") == [(1.234,)]
 
 
 def test_a_column_named_type_is_not_taken_for_events_unless_it_names_some(read_log):

@@ -37,8 +37,8 @@ def build(name: str, batches: Iterable[Rows], settings: Settings) -> Catalog:
         if all(named(column, table.column_names) for column in ("property", "value")):
             changes.append(_latest(_changes(item, table, settings)))
         else:
-            columns = zip(table.column_names, table.columns, strict=True)
-            parts += [entries_of(item, title, whole(column)) for title, column in columns if title]
+            cells = zip(table.column_names, table.columns, strict=True)
+            parts += [entries_of(item, title, whole(column)) for title, column in cells if title]
     if not report.events:
         raise CobuyError(
             f"The catalog {name} has no items. Rows rejected: {tally(report.rejected) or 'none'}."

@@ -47,7 +47,7 @@ def _clean(source: Source, rows: Rows, settings: Input, erased: Erased) -> Clean
     table = one_row_per_item(rows.table, rows.roles["item"])
     columns = {role: whole(table.column(table.schema.names.index(name))) for role, name in rows.roles.items()}
     report = Report(roles=rows.roles)
-    events, faults = _events(columns, settings, source.day_first, report)
+    events, faults = _events(columns, settings, source, report)
     is_erased = flags(erased.matches(whole(events[USER]))) if erased else np.zeros(len(table), bool)
     faults = {why.HEADER: _repeats_header(events, rows.roles)} | faults
     bad = np.any(list(faults.values()), axis=0)
@@ -74,7 +74,7 @@ def _clean(source: Source, rows: Rows, settings: Input, erased: Erased) -> Clean
 
 
 def _events(
-    columns: dict[str, pa.Array], settings: Input, day_first: bool, report: Report
+    columns: dict[str, pa.Array], settings: Input, source: Source, report: Report
 ) -> tuple[pa.Table, dict[str, np.ndarray]]:
     """Every row as an event, and the rows that have each fault. A row is rejected for its first."""
     size = len(columns["item"])
@@ -84,12 +84,14 @@ def _events(
         user = without(user, pc.is_in(user, pa.array(settings.guest_ids)))
     basket = as_text(columns["basket"]) if "basket" in columns else pa.nulls(size, pa.string())
     (quantity, bad_quantity), (rating, bad_rating) = (
-        as_numbers(columns[role], settings.decimal) if role in columns else (no_numbers, never)
+        as_numbers(columns[role], settings.decimal, source.separator)
+        if role in columns
+        else (no_numbers, never)
         for role in ("quantity", "rating")
     )
     times = Times(pa.nulls(size, UTC), never, {})
     if "timestamp" in columns:
-        times = as_times(_with_date(columns["timestamp"], columns.get("date")), settings, day_first)
+        times = as_times(_with_date(columns["timestamp"], columns.get("date")), settings, source.day_first)
     report.orders = times.orders
 
     event, is_other = pa.repeat(PURCHASE, size), never
@@ -123,7 +125,7 @@ def _kinds(column: pa.Array, settings: Input, report: Report) -> tuple[pa.Array,
     if len(coded.dictionary) > _MAX_EVENT_TYPES:
         raise CobuyError(
             f"{report.roles['event']} has over {_MAX_EVENT_TYPES:,} different values, so it cannot hold event "
-            "types. Choose the column with --set columns.event=NAME, or --set columns.event=none."
+            "types. Choose with --set columns.event=NAME, or --set columns.event=none."
         )
     names = as_text(coded.dictionary).to_pylist()
     report.meanings = {name: kind_of(name, settings.events) for name in names if name}
@@ -147,7 +149,7 @@ def _repeats_header(events: pa.Table, roles: Roles) -> np.ndarray:
 
 def _rejects(source: Source, rows: pa.Table, reasons: list[str], malformed: list[str]) -> pa.Table:
     """Bad rows as lines of CSV. A row with nothing in any field is no row."""
-    separator = source.header.separator if source.header else ","
+    separator = source.separator
     fields = [whole(column).cast(pa.string()).fill_null("") for column in rows.columns]
     filled = reduce(pc.or_, (pc.not_equal(pc.utf8_trim_whitespace(field), "") for field in fields))
     lines = pc.binary_join_element_wise(*(_quoted(field, separator) for field in fields), separator)

@@ -4,20 +4,21 @@ An event then outlives the correction or removal of one of two overlapping expor
 """
 
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from cobuy.ingest.times import hours_of
-from cobuy.ingest.values import whole
-from cobuy.tables import BASKET, EVENTS, TIME, USER
+from cobuy.ingest.values import flags, whole
+from cobuy.tables import BASKET, EVENTS, ITEM, TIME, USER
 
 SOURCE, ALSO_IN = "source_file", "also_in"
 _KEYS = [name for name in EVENTS.names if name not in (SOURCE, ALSO_IN)]
 # While rows are in flight, one dictionary-encoded column lists their files, one to a line.
 _FILES = "files"
+_ODD = 0x5851F42D4C957F2D
 
 
 def held_by(events: pa.Table, file: str) -> pa.Table:
@@ -65,16 +66,27 @@ def buckets(events: pa.Table, count: int) -> Iterator[tuple[int, pa.Table]]:
 
 def distinct(events: pa.Table) -> pa.Table:
     """One row for each event, under the names of the `events` table."""
-    files = _coded(events[_FILES])
-    names = files.dictionary.to_pylist()
-    numbered = events.select(_KEYS).append_column(_FILES, files.indices)
-    if len(names) == 1:
-        return as_stored(held_by(numbered.group_by(_KEYS, use_threads=False).aggregate([]), names[0]))
+    suspect = _may_have_twins(events)
+    if not suspect.any():
+        return as_stored(events)
+    suspects = events.filter(suspect)
+    files = _coded(suspects[_FILES])
+    numbered = suspects.select(_KEYS).append_column(_FILES, files.indices)
     grouped = numbered.group_by(_KEYS, use_threads=False).aggregate([(_FILES, "list")])
     numbers = whole(grouped[f"{_FILES}_list"]).cast(pa.list_(pa.string()))
-    sets = pc.binary_join(numbers, " ").dictionary_encode()
+    sets, names = pc.binary_join(numbers, " ").dictionary_encode(), files.dictionary.to_pylist()
     merged = ["\n".join(names[int(n)] for n in set(text.split())) for text in sets.dictionary.to_pylist()]
-    return as_stored(grouped.select(_KEYS).append_column(_FILES, _spread(merged, sets.indices)))
+    twins = grouped.select(_KEYS).append_column(_FILES, _spread(merged, sets.indices))
+    return as_stored(pa.concat_tables([events.filter(~suspect), twins]))
+
+
+def _may_have_twins(events: pa.Table) -> np.ndarray:
+    """The rows that share a hash of user, item and time. Sorting hashes is far quicker than grouping rows."""
+    hashes = events[TIME].cast(pa.int64()).fill_null(0).to_numpy()
+    for name in (USER, ITEM):
+        hashes = hashes * _ODD + _coded(events[name]).indices.fill_null(-1).to_numpy()
+    ordered = np.sort(hashes)
+    return flags(pc.is_in(pa.array(hashes), pa.array(ordered[1:][ordered[1:] == ordered[:-1]])))
 
 
 def as_stored(events: pa.Table) -> pa.Table:
@@ -89,5 +101,5 @@ def _coded(column: pa.ChunkedArray) -> pa.DictionaryArray:
     return column.dictionary_encode().unify_dictionaries().combine_chunks()
 
 
-def _spread(values: list[str | None], places: pa.Array) -> pa.DictionaryArray:
+def _spread(values: Sequence[str | None], places: pa.Array) -> pa.DictionaryArray:
     return pa.array(values, pa.string()).dictionary_encode().take(places)

@@ -21,6 +21,7 @@ _NO_FEATURE = re.compile(
 _LABEL = re.compile(
     r"(id|no|code|^\d+)$|categor|brand|parent|variant|group|genre|attribute|tag|type|year|size"
 )
+_DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|\pL{3,9})[-/. ]\d{4}|\pL{3,9} \d\d?, \d{4})([ T]\d|$)"
 _LONG_TEXT = 80
 
 
@@ -131,6 +132,7 @@ def _sensible(entries: pa.Table) -> list[str]:
         "length": pc.utf8_length(value),
         "link": pc.match_substring_regex(value, r"^(https?:)?//").cast(pa.int8()),
         "number": pc.match_substring_regex(value, r"^[\p{Sc}+(-]*\d[\d.,' ]*[\p{Sc}%)]?$").cast(pa.int8()),
+        "date": pc.match_substring_regex(value, _DATE).cast(pa.int8()),
         "flag": pc.is_in(value, pa.array(["0", "1"])).cast(pa.int8()),
     }
     means = pa.table(traits).group_by("column").aggregate([(name, "mean") for name in list(traits)[1:]])
@@ -139,7 +141,7 @@ def _sensible(entries: pa.Table) -> list[str]:
         for row in means.to_pylist()
         if not _NO_FEATURE.search(plain(row["column"]))
         and row["length_mean"] <= _LONG_TEXT
-        and row["link_mean"] < 0.5
+        and max(row["link_mean"], row["date_mean"]) < 0.5
         and (row["number_mean"] < 0.9 or row["flag_mean"] == 1 or _LABEL.search(plain(row["column"])))
     ]
 

@@ -22,7 +22,7 @@ from cobuy.store.delta import Table
 from cobuy.store.location import Location
 from cobuy.tables import TIME, USER
 
-_FILE_ROWS = 500_000
+_NEWEST_FILE_ROWS, _FILE_ROWS = 60_000, 1_000_000
 _ROW_GROUP_ROWS = 50_000
 _DONE = "done"
 
@@ -70,7 +70,7 @@ def merge(context: SparkContext, change: Change, scan: Scan | None) -> Outcome:
     if scan and not stored and buckets <= 2 * scan.buckets:
         cells, buckets = scan.cells, scan.buckets
     elif stored or scan:
-        tasks = min(max(1, len(stored)), 4 * max(context.defaultParallelism, buckets))
+        tasks = min(max(1, len(stored)), max(context.defaultParallelism, buckets))
         cells = context.parallelize(stored, tasks).flatMap(lambda file: revisit(file, change, buckets))
         if scan:
             cells = cells.union(scan.cells.flatMap(lambda cell: _rebucket(cell, buckets)))
@@ -176,11 +176,22 @@ def _write_events(out: Location, events: pa.Table) -> list[Location]:
     user_order = pc.rank(users.dictionary).to_numpy()[users.indices.to_numpy()].astype(np.uint32)
     by_time = np.argsort(hours_of(events[TIME]), kind="stable")
     files = []
-    for rows in np.array_split(by_time, math.ceil(len(events) / _FILE_ROWS)):
+    for rows in np.split(by_time, _cuts(len(events))):
         files.append(Table(out, "events").new_file())
         files[-1].write_parquet(
             events.take(rows[np.argsort(user_order[rows])]),
             row_group_size=_ROW_GROUP_ROWS,
             write_statistics=[USER, TIME],
+            use_dictionary=[name for name in events.column_names if name not in (USER, TIME)],
         )
     return files
+
+
+def _cuts(rows: int) -> list[int]:
+    """Where files begin. The newest rows get the smallest, as late events mostly fall among them."""
+    cuts, size = [], _NEWEST_FILE_ROWS
+    while rows > 2 * size:
+        rows -= size
+        cuts.append(rows)
+        size = min(4 * size, _FILE_ROWS)
+    return cuts[::-1]

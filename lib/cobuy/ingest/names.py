@@ -96,6 +96,7 @@ class Vocabulary:
     format_section: str
     features: Sequence[str] | None = None
     exports: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    _found: dict[tuple, Roles] = field(default_factory=dict)
 
     @classmethod
     def of_log(cls, settings: InputSettings) -> "Vocabulary":
@@ -117,6 +118,12 @@ class Vocabulary:
 
     def roles(self, where: str, names: Sequence[str], partitions: Sequence[str] = ()) -> Roles:
         """Each role's column. A folder's partition columns serve only where the file has no match."""
+        key = (tuple(names), tuple(partitions))
+        if key not in self._found:  # a folder may hold thousands of files with one header
+            self._found[key] = self._roles(where, names, partitions)
+        return self._found[key]
+
+    def _roles(self, where: str, names: Sequence[str], partitions: Sequence[str]) -> Roles:
         roles: Roles = {}
         for role in sorted(self.usual, key=lambda role: role not in self.given):
             found = self._matches(role, names) or self._matches(role, partitions)

@@ -38,6 +38,10 @@ class Source:
     def name(self) -> str:
         return self.file.name
 
+    @property
+    def separator(self) -> str:
+        return self.header.separator if self.header else ","
+
 
 @dataclass(frozen=True)
 class Piece:
@@ -61,9 +65,8 @@ def reading(name: str, section: str) -> Iterator[None]:
     try:
         yield
     except UnicodeError as error:
-        near = f" ({error.object[max(0, error.start - 20) : error.end]!r})" if hasattr(error, "start") else ""  # type: ignore[attr-defined]
         raise CobuyError(
-            f"{name} holds bytes that are not valid {getattr(error, 'encoding', 'text').upper()}{near}. "
+            f"{name} holds bytes that are not valid {_invalid_bytes(error)}. "
             f"Name its encoding, as in --set {section}.encoding=cp1252 or --set {section}.encoding=utf-16."
         ) from error
     except (OSError, pa.ArrowException) as error:
@@ -72,6 +75,12 @@ def reading(name: str, section: str) -> Iterator[None]:
         if name not in str(error):
             error.args = (f"{name}: {error}",)
         raise
+
+
+def _invalid_bytes(error: UnicodeError) -> str:
+    if not isinstance(error, UnicodeDecodeError):
+        return f"text ({error})"
+    return f"{error.encoding.upper()}, at the end of {error.object[max(0, error.start - 30) : error.end]!r}"
 
 
 def inspect(file: File, vocabulary: Vocabulary, settings: TextFormat) -> Source:

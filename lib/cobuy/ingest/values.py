@@ -60,33 +60,37 @@ def plain_numbers(text: pa.Array) -> pa.Array:
     return without(numbers, pc.is_inf(numbers))
 
 
-def as_numbers(column: pa.Array, decimal: str | None) -> tuple[pa.Array, np.ndarray]:
+def as_numbers(column: pa.Array, decimal: str | None, separator: str = ",") -> tuple[pa.Array, np.ndarray]:
     """Numbers as programs or spreadsheets write them, and which values are not numbers."""
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         numbers = column.cast(pa.float64(), safe=False)
         return without(numbers, pc.invert(pc.is_finite(numbers))), flags(pc.is_inf(numbers))
     coded = column.cast(pa.string()).dictionary_encode()
     text = as_value_text(coded.dictionary)
-    numbers = plain_numbers(_respell(text, decimal))
+    numbers = plain_numbers(_respell(text, decimal, separator))
     bad = pc.and_(text.is_valid(), numbers.is_null())
     return numbers.take(coded.indices), flags(bad.take(coded.indices))
 
 
-def _respell(text: pa.Array, decimal: str | None) -> pa.Array:
+def _respell(text: pa.Array, decimal: str | None, separator: str) -> pa.Array:
     """Numbers with a leading minus, a decimal point and no marks between thousands."""
     text = pc.replace_substring_regex(text, r"^\((.+)\)$|^(.+)-$|^\x{2212}(.+)$", r"-\1\2\3")
     text = pc.replace_substring_regex(text, r"[ '\x{2019}\x{a0}\x{202f}](\d{3})", r"\1")
     with_point = pc.match_substring_regex(text, r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$")
-    with_comma = pc.match_substring_regex(text, r"^[+-]?([1-9]\d{0,2}(\.\d{3})+|\d*),\d+$")
-    if decimal == ",":
-        with_comma = pc.or_(with_comma, pc.match_substring_regex(text, r"^[+-]?[1-9]\d{0,2}(\.\d{3})+$"))
+    with_comma = pc.match_substring_regex(text, r"^[+-]?([1-9]\d{0,2}(\.\d{3})+(,\d+)?|\d*,\d+)$")
+    if decimal is None:
+        # Programs write a decimal point. Spreadsheets that write a decimal comma avoid commas between fields.
+        marks = "," if separator == "," else "[.,]"
+        if len(
+            unclear := text.filter(pc.match_substring_regex(text, rf"^[+-]?[1-9]\d{{0,2}}{marks}\d{{3}}$"))
+        ):
+            raise CobuyError(
+                f"The mark in {unclear[0]} may stand for decimals or for thousands. "
+                "Name the decimal mark with --set input.decimal=. or --set input.decimal=,"
+            )
+        with_comma = pc.and_not(with_comma, pc.match_substring_regex(text, _NUMBER))
     elif decimal == ".":
         with_comma = pc.and_(with_comma, False)
-    elif len(unclear := text.filter(pc.and_(with_point, with_comma))):
-        raise CobuyError(
-            f"The comma in {unclear[0]} may mark decimals or thousands. "
-            "Name the decimal mark with --set input.decimal=. or --set input.decimal=,"
-        )
     no_commas = pc.if_else(with_point, pc.replace_substring(text, ",", ""), text)
     return pc.if_else(
         with_comma, pc.replace_substring(pc.replace_substring(text, ".", ""), ",", "."), no_commas
