@@ -46,7 +46,7 @@ class Shop:
             "metrics": [{"model": "hybrid", "metric": "recall", "k": 20, "value": 0.5}],
         } | changes
         layout = {
-            "graph": ["vertices", "edges"],
+            "graph": ["items", "vertices", "edges"],
             "similarity": ["similar_users", "similar_items"],
             "recommend": ["recommendations", "popular_items", "blocked_items"],
             "evaluate": ["metrics"],

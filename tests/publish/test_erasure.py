@@ -29,7 +29,7 @@ def test_no_file_holds_a_forgotten_user_and_rollback_still_works(shop):
         users = {row["id"]: row["key"] for row in served["vertices"] if row["kind"] == "user"}
         assert sorted(users[row["src"]] for row in served["edges"]) == ["ann", "bob"]
         assert [row["user_id"] for row in served["recommendations"]] == ["ann", "ann", "bob", "bob"]
-        assert [row["rank"] for row in served["similar_users"]] == [1, 1]
+        assert [row["similar_user_id"] for row in served["similar_users"]] == ["bob", "ann"]
         assert len(served["events"]) == len(served["rejects"]) == 2
     assert shop.files_holding(SECRET) == []
 

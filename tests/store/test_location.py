@@ -19,3 +19,8 @@ def test_a_url_with_credentials_is_refused_without_repeating_them(url):
 )
 def test_ports_containers_and_globs_are_not_credentials(url):
     assert Location.of(url).uri == url
+
+
+def test_an_address_with_one_slash_is_not_taken_for_a_local_folder():
+    with pytest.raises(CobuyError, match="neither a path nor an address"):
+        Location.of("s3:/bucket/out")

@@ -13,7 +13,7 @@ from functools import cache
 import pyarrow as pa
 
 from cobuy.publish.release import releases
-from cobuy.publish.scrub import holds, user_vertices, without
+from cobuy.publish.scrub import copy_without, holds, user_vertices
 from cobuy.store import runs
 from cobuy.store.delta import Table
 from cobuy.store.erased import Erased
@@ -71,8 +71,9 @@ def _rewrite_table(lease: Lease, table: Table, erased: Erased) -> int:
     def cleaned(file: Location, numbers: tuple[int, ...]) -> Location:
         if not holds(file, erased, numbers):
             return file
-        rows, lost[file] = without(file, erased, numbers)
-        return table.write_file(rows)
+        copy = table.new_file()
+        lost[file] = copy_without(file, copy, erased, numbers)
+        return copy
 
     def clean(files: list[Location], vertex_files: list[Location]) -> list[Location]:
         numbers = user_vertices(vertex_files, erased) if table.name == "edges" else ()
@@ -145,7 +146,7 @@ def _rewrite_work_file(file: Location, erased: Erased) -> None:
     numbers = user_vertices((file.parent.parent / "vertices").parquet_files(), erased) if is_edges else ()
     if holds(file, erased, numbers):
         (file.parent / f".{file.name}.crc").delete()  # Hadoop would refuse the new file by the old checksum
-        file.write_parquet(without(file, erased, numbers)[0])
+        copy_without(file, file, erased, numbers)
 
 
 def _intent(out: Location) -> Location:

@@ -28,15 +28,15 @@ def holds(file: Location, erased: Erased, vertices: tuple[int, ...] = ()) -> boo
     return bool(columns and pc.any(_theirs(file.read_parquet(columns), erased, vertices)).as_py())
 
 
-def without(file: Location, erased: Erased, vertices: tuple[int, ...] = ()) -> tuple[pa.Table, int]:
-    """The file's other rows, in their order, and how many were left out."""
+def copy_without(file: Location, target: Location, erased: Erased, vertices: tuple[int, ...] = ()) -> int:
+    """Write the file's other rows, in the same order and row groups. Returns how many were left out."""
     rows = file.read_parquet()
     # Spark's default INT96 times read back without a zone, and Spark would not take them so.
     utc = pa.timestamp("us", "UTC")
     rows = rows.cast(pa.schema(f.with_type(utc) if pa.types.is_timestamp(f.type) else f for f in rows.schema))
-    theirs = _theirs(rows, erased, vertices)
-    kept, gone = rows.filter(pc.invert(theirs)), rows.filter(theirs)
-    return _close_ranks(kept, gone) if _NEIGHBOR in rows.column_names else kept, gone.num_rows
+    kept = rows.filter(pc.invert(_theirs(rows, erased, vertices)))
+    target.write_parquet(kept, row_group_size=file.parquet_metadata().row_group(0).num_rows or None)
+    return rows.num_rows - kept.num_rows
 
 
 def _theirs(rows: pa.Table, erased: Erased, vertices: tuple[int, ...]) -> pa.ChunkedArray:
@@ -49,14 +49,3 @@ def _theirs(rows: pa.Table, erased: Erased, vertices: tuple[int, ...]) -> pa.Chu
     if "src" in names:
         masks.append(pc.is_in(rows["src"], pa.array(vertices, pa.int64())))
     return reduce(pc.or_, masks, pa.repeat(False, rows.num_rows))
-
-
-def _close_ranks(kept: pa.Table, gone: pa.Table) -> pa.Table:
-    """Move neighbors up into the places of erased ones."""
-    places = kept.select([USER, "rank"]).append_column("row", pa.arange(0, kept.num_rows))
-    gaps = gone.select([USER, "rank"]).rename_columns([USER, "gap"])
-    below = places.join(gaps, USER, join_type="inner").filter(pc.field("gap") < pc.field("rank"))
-    moves = below.group_by("row").aggregate([([], "count_all")])
-    ranks = kept["rank"].to_numpy().copy()
-    ranks[moves["row"].to_numpy()] -= moves["count_all"].to_numpy().astype(ranks.dtype)
-    return kept.set_column(kept.column_names.index("rank"), "rank", pa.array(ranks))

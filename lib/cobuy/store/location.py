@@ -50,6 +50,10 @@ class Location:
         text = os.fspath(text)
         if text.startswith("file:"):
             text = unquote(urlsplit(text).path)
+        if re.match(r"[a-z][a-z0-9]+:/[^/]", text):  # it would pass for a local folder named "s3:"
+            raise CobuyError(
+                f"{without_secrets(text)} is neither a path nor an address like s3://BUCKET/FOLDER."
+            )
         if "://" not in text:
             return cls(str(Path(text).expanduser().absolute()))
         if without_secrets(text) != text:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from datetime import UTC, datetime
 from typing import Any
 
@@ -44,9 +44,13 @@ def history(out: Location) -> list[Run]:
     # Read file by file, since starting a query engine would cost more than the reading.
     files = [file.read_parquet() for file in Table(out, "runs").files()]
     rows = [row for file in files for row in file.to_pylist(maps_as_pydicts="strict")]
-    refuse_newer(out, max((row.pop("format_version") or 0 for row in rows), default=0))
-    runs = [Run(**row | {name: json.loads(row[name]) for name in _JSON_COLUMNS}) for row in rows]
-    return sorted(runs, key=lambda run: run.sequence)
+    refuse_newer(out, max((row["format_version"] or 0 for row in rows), default=0))
+    return sorted(map(_parse, rows), key=lambda run: run.sequence)
+
+
+def _parse(row: dict[str, Any]) -> Run:
+    known = {column.name: row[column.name] for column in fields(Run)}
+    return Run(**known | {name: json.loads(row[name]) for name in _JSON_COLUMNS})
 
 
 def refuse_newer(out: Location, format_version: int) -> None:
