@@ -1,18 +1,19 @@
 import numpy as np
 import pytest
+from engine.dense_answers import listed, random_matrix, ranking, scores
 from scipy.sparse import csr_array
 
+from cobuy.config.modeling import EngineSettings
 from cobuy.engine.blocks import Engine
 from cobuy.engine.matrix import Matrix
 from cobuy.engine.panel import Measure
 from cobuy.engine.product import Mask, Product, largest_terms, score_pairs, top_k
 from cobuy.store.matrices import load_matrices, save_matrices
-from engine.dense_answers import listed, random_matrix, ranking, scores
 
 
 @pytest.fixture(params=["broadcast", "grid"])
 def engine(request, spark):
-    return Engine.of(spark, broadcast_mb=100 if request.param == "broadcast" else 0.001)
+    return Engine.of(spark, EngineSettings(broadcast_mb=100 if request.param == "broadcast" else 0.001))
 
 
 def spread(engine, rng, array, sparse=True):

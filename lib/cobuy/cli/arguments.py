@@ -51,3 +51,9 @@ def moment(text: str) -> datetime:
             f"{text} is not a time like 2024-05-31 or 2024-05-31T06:00"
         ) from None
     return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+
+
+def add_inputs(parser: argparse.ArgumentParser) -> None:
+    what = "a log: a file, folder, glob or table; repeatable. By default, the events that OUT holds"
+    parser.add_argument("--events", action="extend", nargs="+", default=[], metavar="PATH", help=what)
+    parser.add_argument("--items", metavar="PATH", help="a catalog, with titles, features and stock")

@@ -4,6 +4,7 @@ import difflib
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +62,11 @@ def fields(model: type[BaseModel] = Settings, prefix: str = "") -> Iterator[tupl
             yield from fields(type(field.default), f"{prefix}{name}.")
         else:
             yield prefix + name, field
+
+
+def differences(one: Settings, other: Settings) -> list[str]:
+    """The keys of the settings that differ."""
+    return [key for key, _ in fields() if attrgetter(key)(one) != attrgetter(key)(other)]
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

@@ -33,6 +33,8 @@ class ModelSettings(Section):
     """The power of each step's probability in `p3alpha` and `rp3beta`."""
     beta: NonNegativeFloat = 0.5
     """How strongly `rp3beta` discounts popular items."""
+    ridge: PositiveFloat = 5.0
+    """The penalty on the item-to-item weights of `hybrid`."""
     gnn_signal: Literal["gcn", "lightgcn"] | None = None
     """A graph neural model whose score `hybrid` takes as one more signal."""
 
@@ -50,7 +52,9 @@ class SimilaritySettings(Section):
     """The weight of an item's features beside its buyers, in model `item`."""
     weights: Literal["binary", "count", "rating"] = "binary"
     """What a purchase edge weighs in models `item` and `user`."""
-    max_fanout: PositiveInt = 5000
+    features: list[str] | None = None
+    """The catalog columns that count as content, with `title` for title words. By default all."""
+    max_fanout: PositiveInt = 2000
     """An item links at most this many users to each other, and a feature this many items."""
 
 
@@ -87,7 +91,7 @@ class EvaluateSettings(Section):
     """False skips the metrics and the gates that need them."""
     split: Literal["auto", "time", "random", "last"] = "auto"
     """How events are held out. `auto` is `time` where events have times, and else `random`."""
-    share: float = Field(default=0.2, gt=0, lt=1)
+    share: float = Field(default=0.1, gt=0, lt=1)
     """The share of events that the `time` and `random` splits hold out."""
     test: str | None = None
     """A file of held-out events, used in place of a split."""

@@ -18,6 +18,7 @@ from pyspark import RDD, StorageLevel
 from pyspark.serializers import BatchedSerializer, CPickleSerializer
 from pyspark.sql import DataFrame, SparkSession
 
+from cobuy.config.modeling import EngineSettings
 from cobuy.spark import arrow, machine
 from cobuy.spark.share import Shared
 
@@ -34,7 +35,8 @@ class Engine:
     force_grid: bool = False
 
     @classmethod
-    def of(cls, spark: SparkSession, broadcast_mb: float | None = None, force_grid: bool = False) -> "Engine":
+    def of(cls, spark: SparkSession, settings: EngineSettings = EngineSettings()) -> "Engine":
+        broadcast_mb, force_grid = settings.broadcast_mb, settings.plan == "grid"
         budget = broadcast_mb * 2**20 if broadcast_mb else min(machine.memory_bytes() // 16, 2**30)
         # Spark aborts a job whose results pass this limit.
         context = spark.sparkContext

@@ -47,12 +47,26 @@ def places(block: csr_array) -> NDArray:
     return np.arange(block.nnz, dtype=np.int32) - per_entry(block, block.indptr[:-1])
 
 
+def ranks(block: csr_array, keys: NDArray) -> NDArray:
+    """How many entries of its row have a lower key than each entry. Keys are integers below 2**42."""
+    keys = row_numbers(block).astype(np.int64) << 42 | keys
+    order = np.argsort(keys)
+    first_of_equals = np.maximum.accumulate(np.arange(len(keys)) * (np.diff(keys[order], prepend=-1) > 0))
+    result = np.empty(len(keys), np.int32)
+    result[order] = first_of_equals - per_entry(block, block.indptr[:-1])
+    return result
+
+
 def reduce_rows(block: csr_array, values: NDArray, operation: np.ufunc = np.add) -> NDArray:
     """One value per row, from one per entry. An empty row gives zero."""
     filled = lengths(block) > 0
     result = np.zeros((block.shape[0], *values.shape[1:]), values.dtype)
     result[filled] = operation.reduceat(values, block.indptr[:-1][filled], axis=0)
     return result
+
+
+def row_means(block: csr_array, values: NDArray) -> NDArray:
+    return reduce_rows(block, values) / np.maximum(lengths(block), 1).astype(values.dtype)
 
 
 def with_values(block: csr_array, values: ArrayLike) -> csr_array:
@@ -89,3 +103,17 @@ def chain(blocks: Sequence[csr_array]) -> tuple[csr_array, NDArray]:
     return make(
         np.sum([block.indptr for block in blocks], axis=0), indices, values, blocks[0].shape[1]
     ), order
+
+
+def contains(block: csr_array, rows: NDArray, columns: NDArray) -> NDArray:
+    """Whether the block, whose rows ascend by column, has an entry at each place."""
+    keys = np.append(row_numbers(block).astype(np.int64) << 32 | block.indices, np.iinfo(np.int64).max)
+    wanted = rows.astype(np.int64) << 32 | columns
+    return keys[np.searchsorted(keys, wanted)] == wanted
+
+
+def union(blocks: Sequence[csr_array]) -> csr_array:
+    """The places where any block has an entry, ascending in each row."""
+    keys = np.sort(np.concatenate([row_numbers(b).astype(np.int64) << 32 | b.indices for b in blocks]))
+    keys = keys[np.diff(keys, prepend=-1) > 0]
+    return from_rows(keys >> 32, keys.astype(np.int32), 1, blocks[0].shape)

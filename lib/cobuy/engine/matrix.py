@@ -27,6 +27,11 @@ class Matrix:
         blocks = rows.load(lambda span: shared.value[span.start : span.stop])
         return cls(blocks, columns or rows.engine.axis_of([whole.shape[1]]), whole.size)
 
+    @classmethod
+    def identity(cls, axis: Axis) -> "Matrix":
+        size = axis.size
+        return cls(axis.load(lambda span: csr.diagonal(span, size)), axis, size)
+
     @property
     def nbytes(self) -> int:
         return 8 * self.entries + 4 * (self.rows.size + self.columns.size)
@@ -51,6 +56,11 @@ class Matrix:
     def whole(self) -> Block:
         """On the driver. The caller knows that it fits."""
         return stack(self.blocks.collect())
+
+
+def summable(values: NDArray) -> NDArray:
+    """Values rounded so that float64 adds them exactly. Their sum is then the same however blocks are cut."""
+    return np.rint(values.astype(np.float64) * 2**24) / 2**24
 
 
 def stack(blocks: Sequence[Block]) -> Block:

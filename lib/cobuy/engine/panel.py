@@ -18,15 +18,17 @@ Ranked = tuple[csr_array, NDArray]  # scores, best first in each row, and the su
 class Measure:
     """How the sum for a row of A and a column of B becomes a score. `dot` leaves it as it is.
 
-    `jaccard`, `dice` and `count` sum minima, which for binary vectors is their overlap.
+    `jaccard`, `dice` and `count` sum minima, which for binary vectors is their overlap. `after` and `near`
+    take entries as places in a sequence, from 2 up, and sum 1 / gap where B's follows A's, or either does.
     """
 
-    name: Literal["dot", "count", "jaccard", "dice", "cosine"] = "dot"
+    name: Literal["dot", "count", "jaccard", "dice", "cosine", "after", "near"] = "dot"
     shrink: float = 0
 
     @property
-    def sums_minima(self) -> bool:
-        return self.name in ("count", "jaccard", "dice")
+    def combine(self) -> int:
+        others = {"dot": sparse.TIMES, "cosine": sparse.TIMES, "after": sparse.AFTER, "near": sparse.NEAR}
+        return others.get(self.name, sparse.MINIMUM)
 
     def norms(self, owners: NDArray, values: NDArray, size: int) -> NDArray:
         if self.name == "cosine":
@@ -44,7 +46,7 @@ class Measure:
 
     @property
     def has_norms(self) -> bool:
-        return self.name not in ("dot", "count")
+        return self.name in ("jaccard", "dice", "cosine")
 
 
 @dataclass(frozen=True)
@@ -151,9 +153,9 @@ class Panel:
             indices = np.where(np.append(self.present, -1)[at] == indices, at, len(self.present)).astype(
                 np.int32
             )
-        combine = sparse.MINIMUM if measure.sums_minima else sparse.TIMES
+        combine = measure.combine
         if not len(self.arrays[2]):
-            combine, values = sparse.LEFT, np.minimum(values, 1) if measure.sums_minima else values
+            combine, values = sparse.LEFT, np.minimum(values, 1) if combine == sparse.MINIMUM else values
         return (left.indptr, indices, values), self.arrays, combine
 
 

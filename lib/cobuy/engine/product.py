@@ -15,7 +15,6 @@ import numpy as np
 from numpy.typing import NDArray
 from pyspark import RDD
 
-from cobuy.engine import csr
 from cobuy.engine.blocks import Blocks, in_order, together
 from cobuy.engine.matrix import Matrix, stack
 from cobuy.engine.panel import Measure, Panel, Ranked, merge_ranked
@@ -44,12 +43,7 @@ class Mask:
     @classmethod
     def off_diagonal(cls, rows: Matrix, multipliers: NDArray | None = None, least: float = 0) -> "Mask":
         """For the neighbors of a matrix's rows: nothing is its own neighbor."""
-        axis = rows.rows
-        return cls(
-            Matrix(axis.ranges().map(partial(csr.diagonal, width=axis.size)), axis, axis.size),
-            multipliers,
-            least,
-        )
+        return cls(Matrix.identity(rows.rows), multipliers, least)
 
 
 def top_k(product: Product, k: int, mask: Mask = Mask()) -> Matrix:

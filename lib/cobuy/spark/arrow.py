@@ -61,7 +61,7 @@ def to_cells(frame: DataFrame, split: Callable[[pa.Table], Iterator[tuple[int, p
     """(key, bytes) pairs, where `split` cuts each run of the frame's rows into keyed tables."""
 
     def pack(batches: Any) -> Iterator[pa.RecordBatch]:
-        for table in _gather(batches):
+        for table in gather(batches):
             for key, part in split(table):
                 yield pa.record_batch(
                     [pa.array([key], pa.int32()), pa.array([to_bytes(part)])], ["key", "cell"]
@@ -70,7 +70,8 @@ def to_cells(frame: DataFrame, split: Callable[[pa.Table], Iterator[tuple[int, p
     return frame.mapInArrow(pack, "key int, cell binary").rdd.map(tuple)
 
 
-def _gather(batches: Iterator[pa.RecordBatch], limit: int = 48 << 20) -> Iterator[pa.Table]:
+def gather(batches: Iterator[pa.RecordBatch], limit: int = 48 << 20) -> Iterator[pa.Table]:
+    """Runs of batches as tables of about `limit` bytes."""
     held: list[pa.RecordBatch] = []
     size = 0
     for batch in batches:

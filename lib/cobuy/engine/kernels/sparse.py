@@ -12,7 +12,9 @@ Csr = tuple[NDArray, NDArray, NDArray]
 Pattern = tuple[NDArray, NDArray]
 
 # How an entry of A and one of B make a term. With LEFT, B holds only ones, and its values are not read.
-LEFT, TIMES, MINIMUM = range(3)
+# With AFTER and NEAR, entries are places in a sequence, and a term is 1 / (the gap between them).
+LEFT, TIMES, MINIMUM, AFTER, NEAR = range(5)
+WIDEST_GAP = 20
 
 # An untouched sum is -0.0, which no sum of terms can be: a sum that cancels out is +0.0.
 _UNTOUCHED = -0.0
@@ -25,7 +27,12 @@ def _term(combine: int, a: float, values: NDArray, at: int) -> float:
     if combine == LEFT:
         return a
     b = np.float64(values[u(at)])
-    return a * b + 0.0 if combine == TIMES else min(a, b)
+    if combine == TIMES:
+        return a * b + 0.0
+    if combine == MINIMUM:
+        return min(a, b)
+    gap = b - a if combine == AFTER else abs(b - a)
+    return 1 / gap if 0 < gap <= WIDEST_GAP else 0.0
 
 
 @kernel

@@ -1,0 +1,98 @@
+"""Ranking metrics, per user and then summed, so that blocks of users add up. No Spark here."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from cobuy.engine import csr
+from cobuy.graph.hashing import chance
+
+NAMES = ("precision", "recall", "ndcg", "map", "hit_rate")
+BANDS = {"0 (cold)": 0, "1": 1, "2-4": 2, "5-19": 5, "20+": 20}  # by the shortest history in each
+RESAMPLES = 200
+_POISSON_CDF = np.cumsum(1 / np.cumprod([1.0, *range(1, 12)])) / np.e
+
+
+def per_user(ranked: csr_array, hits: NDArray, wanted: NDArray, k: int) -> NDArray:
+    """Users x NAMES. `hits` marks entries of `ranked`, and `wanted` counts each user's held-out items.
+
+    NDCG is binary, with an ideal list min(k, wanted) long. Average precision is divided by `wanted`.
+    """
+    ranks, hits = csr.places(ranked) + 1, hits.astype(np.float64)
+    found = csr.reduce_rows(ranked, hits)
+    so_far = hits.cumsum() - csr.per_entry(ranked, found.cumsum() - found)
+    ideal = np.cumsum(1 / np.log2(np.arange(k) + 2))[np.clip(wanted, 1, k) - 1]
+    gain, precisions = (
+        csr.reduce_rows(ranked, hits * each) for each in (1 / np.log2(ranks + 1), so_far / ranks)
+    )
+    return np.column_stack(
+        [
+            found / k,
+            found / np.maximum(wanted, 1),
+            gain / ideal,
+            precisions / np.maximum(wanted, 1),
+            found > 0,
+        ]
+    )
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Sums over test users. Each row of sums starts with the count of users, and then follows NAMES."""
+
+    by_band: NDArray
+    squares: NDArray
+    resampled: NDArray
+    listings: NDArray  # how often each item was listed
+    filled: int
+
+    @classmethod
+    def of(
+        cls, values: NDArray, lengths: NDArray, hashes: NDArray | None, ranked: csr_array, filled: int
+    ) -> "Totals":
+        """Given the users' hashes, they are also resampled, by a Poisson bootstrap that needs no shuffle."""
+        rows = np.column_stack([np.ones(len(values)), values])
+        bands = np.searchsorted(list(BANDS.values()), lengths, "right") - 1
+        resampled = np.zeros((RESAMPLES, rows.shape[1]))
+        if hashes is not None:
+            weights = np.searchsorted(_POISSON_CDF, chance(hashes, np.arange(RESAMPLES)[:, None]))
+            resampled = weights @ rows
+        listings = np.bincount(ranked.indices, minlength=ranked.shape[1])
+        return cls(
+            np.eye(len(BANDS))[bands].T @ rows, np.square(values).sum(axis=0), resampled, listings, filled
+        )
+
+    def __add__(self, other: "Totals") -> "Totals":
+        return Totals(*(getattr(self, field.name) + getattr(other, field.name) for field in fields(self)))
+
+    @property
+    def users(self) -> int:
+        return int(self.by_band[:, 0].sum())
+
+    @property
+    def means(self) -> dict[str, float]:
+        return dict(zip(NAMES, (self.by_band[:, 1:].sum(axis=0) / max(self.users, 1)).tolist(), strict=True))
+
+    @property
+    def standard_errors(self) -> dict[str, float]:
+        variances = np.maximum(self.squares / max(self.users, 1) - np.square(list(self.means.values())), 0)
+        return dict(zip(NAMES, np.sqrt(variances / max(self.users - 1, 1)).tolist(), strict=True))
+
+    @property
+    def intervals(self) -> dict[str, list[float]]:
+        """The middle 95% of the bootstrap's means."""
+        means = self.resampled[:, 1:] / np.maximum(self.resampled[:, :1], 1)
+        return dict(zip(NAMES, np.percentile(means, [2.5, 97.5], axis=0).T.tolist(), strict=True))
+
+    def health(self, users_per_item: NDArray, users: int) -> dict[str, float]:
+        """Coverage of the catalog, novelty in bits, and the share of rows that came from popularity."""
+        rows = max(int(self.listings.sum()), 1)
+        surprise = -np.log2(np.maximum(users_per_item, 1) / max(users, 1))
+        coverage = float((self.listings > 0).mean())
+        return {
+            "coverage": coverage,
+            "novelty": float(self.listings @ surprise) / rows,
+            "fallback_share": self.filled / rows,
+        }

@@ -1,0 +1,159 @@
+"""The default model: several signals, each where the input supports it, for `recommend` to blend."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from cobuy.config import Settings
+from cobuy.engine import csr
+from cobuy.engine.blocks import Blocks
+from cobuy.engine.matrix import Matrix
+from cobuy.engine.product import Mask, Product, top_k
+from cobuy.graph import kinds
+from cobuy.graph.graph import Graph
+from cobuy.graph.history import History
+from cobuy.models import content, model_of
+from cobuy.models.hybrid.ease import fit_ease
+from cobuy.models.hybrid.factors import fit_factors
+from cobuy.models.hybrid.recency import fit_sequences, fit_trend, later_items
+from cobuy.models.neighbors import sample_users
+from cobuy.models.signal import Signal
+
+_NEIGHBORS = 100
+_USERS_PER_ITEM = 256
+_KINDS = {"purchases": kinds.PURCHASE, "carts": kinds.CART, "views": kinds.VIEW}
+
+# name: family, candidates, weight before fitting
+_ROLES = {
+    "ease": ("similar items", 60, 1.0),
+    "peak": ("similar items", 0, 0.0),
+    "hop": ("similar items", 60, 0.5),
+    "users": ("similar customers", 30, 0.5),
+    "factors": ("taste", 0, 0.2),
+    "gnn": ("taste", 40, 0.5),
+    "near": ("recent activity", 40, 0.5),
+    "after": ("recent activity", 40, 0.3),
+    "purchases": ("recent activity", 40, 0.3),
+    "carts": ("recent activity", 0, 0.1),
+    "views": ("recent activity", 0, 0.1),
+    "own": ("own history", 20, 0.5),
+    "content": ("content", 30, 0.4),
+    "degree": ("popularity", 30, 0.0),
+    "trend": ("popularity", 30, 0.4),
+    "explained": ("popularity", 0, 0.0),
+}
+FIXED_WEIGHTS = {name: weight for name, (_, _, weight) in _ROLES.items()}
+_FROM_OWN_ITEMS = ("ease", "near", "content")
+
+
+def fit(graph: Graph, settings: Settings) -> dict[str, Matrix]:
+    everything = graph.matrix(kinds.LIKED)
+    degrees = everything.column_sums()
+    fitted = {
+        "degree": _per_item(graph, degrees),
+        "factors": Matrix.of(fit_factors(everything, degrees), graph.items),
+    }
+    fitted["ease"], fitted["explained"] = fit_ease(
+        graph, graph.matrix(kinds.LIKED, damped=True), degrees, settings
+    )
+    if graph.has_times:
+        fitted |= fit_sequences(graph, degrees) | {"trend": _per_item(graph, fit_trend(graph))}
+    if alike := content.similarity(graph, settings.similarity):
+        fitted["content"] = top_k(
+            alike, _NEIGHBORS, Mask.off_diagonal(alike.left, np.maximum(degrees, 1) ** 0.1)
+        )
+    if neural := _neural(settings):
+        fitted |= model_of(neural).fit(graph, neural)
+    return fitted
+
+
+def signals(
+    graph: Graph, fitted: Mapping[str, Matrix], asked: Blocks[History], settings: Settings
+) -> dict[str, Signal]:
+    liked, degrees = asked.map(History.liked), fitted["degree"].whole().ravel()
+    scores: dict[str, Product | NDArray] = {
+        **_collaborative(graph, fitted, graph.per_user(liked.map(lambda history: history.binary)), degrees),
+        **_recent(graph, fitted, liked, settings),
+        "degree": np.log1p(degrees + graph.facts["guest_orders"].to_numpy()),
+        "explained": np.log(0.02 + np.maximum(fitted["explained"].whole().ravel(), 0)),
+    }
+    if "trend" in fitted:
+        scores["trend"] = np.log1p(fitted["trend"].whole().ravel())
+    if neural := _neural(settings):
+        [signal] = model_of(neural).signals(graph, fitted, asked, neural).values()
+        scores["gnn"] = signal.scores
+    made = {
+        name: Signal(scores[name], name in _FROM_OWN_ITEMS, *role[:2])
+        for name, role in _ROLES.items()
+        if name in scores
+    }
+    return made | {"degree": replace(made["degree"], candidates=0)} if "trend" in made else made
+
+
+def _collaborative(
+    graph: Graph, fitted: Mapping[str, Matrix], own: Matrix, degrees: NDArray
+) -> dict[str, Product]:
+    ease, damped, root = (
+        fitted["ease"],
+        graph.matrix(kinds.LIKED, damped=True),
+        np.sqrt(np.maximum(degrees, 1)),
+    )
+    rare = own.map(lambda block: csr.scaled(block, columns=1 / root))
+    others = sample_users(graph, damped, _USERS_PER_ITEM, degrees).T
+    alike = top_k(Product(rare, others), _NEIGHBORS, Mask.off_diagonal(own))
+    vectors = fitted["factors"].whole()
+    shared = graph.engine.share(vectors)
+    taste = Matrix(rare.blocks.map(lambda block: block @ shared.value), fitted["factors"].columns, 0)
+    return {
+        "ease": Product(own, ease),
+        "peak": Product(own, ease.map(_squared)),
+        "hop": Product(top_k(Product(rare, ease), _NEIGHBORS), ease),
+        "users": Product(alike.map(_squared), damped),
+        "factors": Product(taste, Matrix.of(vectors * root[:, None], graph.items).T),
+    }
+
+
+def _recent(
+    graph: Graph, fitted: Mapping[str, Matrix], liked: Blocks[History], settings: Settings
+) -> dict[str, Product]:
+    """Signals in which a user's later items count for more."""
+    later = liked.map(later_items)
+
+    def weighed(weigh: Callable[[History, NDArray], NDArray]) -> Matrix:
+        def block(history: History, later: NDArray) -> csr_array:
+            values = weigh(history, later)
+            return csr.where(csr.with_values(history.pairs, values), values > 1e-6)
+
+        return graph.per_user(liked.map(block, later))
+
+    recent, products = weighed(lambda _, later: 1 / (1 + later)), {}
+    if "near" in fitted:
+        products["near"] = Product(weighed(lambda _, later: np.ones(len(later))), fitted["near"])
+        products["after"] = Product(weighed(lambda _, later: np.exp2(-later)), fitted["after"])
+    present = {name: kind for name, kind in _KINDS.items() if graph.shape.kinds & kind}
+    for name, kind in present.items() if len(present) > 1 else ():
+        of_kind = weighed(lambda history, later, kind=kind: (history.strongest_kinds == kind) / (1 + later))  # type: ignore[misc]
+        products[name] = Product(of_kind, fitted.get("near", fitted["ease"]))
+    if "content" in fitted:
+        products["content"] = Product(recent, fitted["content"])
+    browsed = settings.recommend.exclude == "bought" and graph.shape.kinds & (kinds.CART | kinds.VIEW)
+    if browsed or settings.recommend.exclude == "none" or settings.rules.repeat or settings.rules.repeat_rate:
+        interest = weighed(lambda h, later: (1 + h.pairs.data + (h.kinds & kinds.CART)) / np.sqrt(1 + later))
+        products["own"] = Product(interest, Matrix.identity(graph.items))
+    return products
+
+
+def _squared(block: csr_array) -> csr_array:
+    return csr.with_values(block, np.square(block.data))
+
+
+def _per_item(graph: Graph, values: NDArray) -> Matrix:
+    return Matrix.of(values.astype(np.float32)[:, None], graph.items)
+
+
+def _neural(settings: Settings) -> Settings | None:
+    name = settings.model.gnn_signal
+    return settings.changed({"model.name": name}) if name else None

@@ -1,0 +1,46 @@
+"""Item neighborhoods: a candidate scores the similarities of its own neighbors that the user has."""
+
+from collections.abc import Mapping
+
+from scipy.sparse import csr_array, hstack
+
+from cobuy.config import Settings
+from cobuy.engine import csr
+from cobuy.engine.blocks import Axis, Blocks
+from cobuy.engine.matrix import Matrix
+from cobuy.engine.product import Mask, Product, top_k
+from cobuy.graph.graph import Graph
+from cobuy.graph.history import History
+from cobuy.models import content
+from cobuy.models.neighbors import item_neighbors, measure_of, weighted
+from cobuy.models.signal import Signal
+
+
+def fit(graph: Graph, settings: Settings) -> dict[str, Matrix]:
+    similarity = settings.similarity
+    buyers, measure = weighted(graph, graph.history, similarity), measure_of(similarity)
+    if not similarity.content_weight:
+        return {"neighbors": item_neighbors(buyers, measure, similarity.neighbors)}
+    features = content.plain_features(graph, similarity) * similarity.content_weight
+    left, right = (
+        _beside(buyers.T, part) for part in (features, content.bounded(graph, features, similarity))
+    )
+    return {
+        "neighbors": top_k(Product(left, right.T, measure), similarity.neighbors, Mask.off_diagonal(left))
+    }
+
+
+def signals(
+    graph: Graph, fitted: Mapping[str, Matrix], asked: Blocks[History], settings: Settings
+) -> dict[str, Signal]:
+    history = weighted(graph, asked, settings.similarity)
+    return {"neighbors": Signal(Product(history, fitted["neighbors"].T), explains=True)}
+
+
+def _beside(buyers: Matrix, features: csr_array) -> Matrix:
+    """Items x (users, then features)."""
+    columns = Axis(buyers.rows.engine, (*buyers.columns.bounds, buyers.columns.size + features.shape[1]))
+    joined = buyers.map(
+        lambda *blocks: csr.typed(hstack(blocks, format="csr")), Matrix.of(features, buyers.rows)
+    )
+    return Matrix(joined.blocks, columns, buyers.entries + features.nnz)

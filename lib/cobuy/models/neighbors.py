@@ -1,0 +1,68 @@
+"""Neighborhoods of items and of users, which several models and the published relations share."""
+
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from cobuy.config.modeling import SimilaritySettings
+from cobuy.engine import csr
+from cobuy.engine.blocks import Blocks
+from cobuy.engine.matrix import Matrix
+from cobuy.engine.panel import Measure
+from cobuy.engine.product import Mask, Product, top_k
+from cobuy.errors import CobuyError
+from cobuy.graph.graph import Graph
+from cobuy.graph.hashing import chance
+from cobuy.graph.history import History
+
+
+def measure_of(settings: SimilaritySettings) -> Measure:
+    return Measure(settings.measure, settings.shrink)
+
+
+def item_neighbors(matrix: Matrix, measure: Measure, k: int) -> Matrix:
+    """Each column's k most similar other columns."""
+    return top_k(Product(matrix.T, matrix, measure), k, Mask.off_diagonal(matrix.T))
+
+
+def user_neighbors(graph: Graph, matrix: Matrix, measure: Measure, k: int, fanout: int) -> Matrix:
+    """Each user's k most similar other users. An item links about `fanout` of its users at most."""
+    return top_k(
+        Product(matrix, sample_users(graph, matrix, fanout).T, measure), k, Mask.off_diagonal(matrix)
+    )
+
+
+def sample_users(graph: Graph, matrix: Matrix, limit: int, degrees: NDArray | None = None) -> Matrix:
+    """The matrix with about `limit` users per item at most. A user who is kept for one is kept for all rarer."""
+    degrees = graph.facts["users"].to_numpy() if degrees is None else degrees
+    if degrees.max(initial=0) <= limit:
+        return matrix
+    rates = limit / np.maximum(degrees, 1)
+
+    def sample(block: csr_array, hashes: NDArray) -> csr_array:
+        return csr.where(block, csr.per_entry(block, chance(hashes)) < rates[block.indices])
+
+    return Matrix(
+        matrix.blocks.map(sample, graph.user_hashes), matrix.columns, int(np.minimum(degrees, limit).sum())
+    )
+
+
+def weighted(graph: Graph, histories: Blocks[History], settings: SimilaritySettings) -> Matrix:
+    """Users x items, over the strongest kind of edge, with the weights that the settings ask for."""
+    if settings.weights == "rating" and not graph.shape.counts.get("rated"):
+        raise CobuyError("similarity.weights=rating needs ratings, and the events have none.")
+    if settings.weights == "binary" and histories is graph.history:
+        return graph.matrix(graph.strongest)
+    return graph.per_user(histories.map(partial(_weigh, wanted=graph.strongest, weights=settings.weights)))
+
+
+def _weigh(history: History, wanted: int, weights: str) -> csr_array:
+    liked = history.liked(wanted)
+    values = {
+        "binary": 1,
+        "count": np.maximum(liked.pairs.data, 1),
+        "rating": np.where(liked.rating > 0, liked.rating, 1),
+    }
+    return csr.with_values(liked.pairs, values[weights])

@@ -1,0 +1,42 @@
+"""What a run prints when it has published."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cobuy.query.render import printable, render
+from cobuy.store import runs
+from cobuy.store.delta import Table
+from cobuy.store.location import Location
+from cobuy.tables import RUN
+
+_SHOWN = ("precision", "recall", "ndcg", "map", "hit_rate", "coverage", "rmse", "mae")
+
+
+def summarize(out: Location) -> str:
+    run = runs.served(out)
+    counts = run.counts
+    lines = [
+        f"Published run {run.run_id} to {printable(str(out))}",
+        f"{counts['listed_users']:,} users have lists, over {counts['listed_items']:,} of {counts['items']:,} items. "
+        f"{counts['fallback_rows'] / max(counts['list_rows'], 1):.1%} of the rows come from popularity.",
+    ]
+    if "rows_read" in counts:
+        fates = ", ".join(
+            f"{counts[f'rows_{fate}']:,} {fate}" for fate in ("stored", "duplicate", "rejected")
+        )
+        earlier = (
+            f"{counts['events_from_earlier_runs']:,} of {counts['events']:,} events came from earlier runs."
+        )
+        lines.insert(1, f"Read {counts['rows_read']:,} rows: {fates}. {earlier}")
+    files = Table(out, "metrics").files()
+    metrics = [
+        row for file in files for row in file.read_parquet().filter(pc.field(RUN) == run.run_id).to_pylist()
+    ]
+    if not metrics:
+        return "\n".join(lines + [note for note in run.notes if note.startswith("No metrics")])
+    models: dict[str, dict[str, object]] = {}
+    for row in metrics:
+        if row["metric"] in _SHOWN:
+            models.setdefault(row["model"], {"model": row["model"]})[row["metric"]] = row["value"]
+    heading = f"\nAccuracy at {metrics[0]['k']}, over {counts['test_users']:,} test users:"
+    return "\n".join([*lines, heading, render(pa.Table.from_pylist(list(models.values())))])

@@ -1,0 +1,111 @@
+"""Learns the blend from a split inside a graph: some users' latest items are hidden, and then looked for."""
+
+from dataclasses import replace
+from operator import itemgetter
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from cobuy.config import Settings
+from cobuy.engine import csr
+from cobuy.engine.product import Mask
+from cobuy.graph import kinds
+from cobuy.graph.graph import Graph
+from cobuy.graph.hashing import chance
+from cobuy.graph.history import History
+from cobuy.models import model_of
+from cobuy.recommend.blend import Blend, Candidates
+from cobuy.recommend.candidates import breadth, gather_candidates
+from cobuy.recommend.descent import Example, descend
+from cobuy.recommend.rules import Rules, make_rules
+
+MOST_USERS = 12_000  # their candidates come to the driver: about 150 MB
+FEWEST_USERS = 100
+_SHARE = 0.1
+_ONE_VISIT = 6 * 3600  # seconds
+
+
+def learn_blend(graph: Graph, settings: Settings) -> tuple[Blend | None, int]:
+    """The model's blend, if it has one, and how many users it was fitted on: none for the fixed weights."""
+    model = model_of(settings)
+    if not (weights := getattr(model, "FIXED_WEIGHTS", None)):
+        return None, 0
+    shared, has_times = graph.engine.share((make_rules(graph, settings), graph.item_hashes)), graph.has_times
+    latest = graph.history.map(
+        lambda h, users: _latest(h, users, shared.value[1], has_times), graph.user_hashes
+    )
+    buyers, others = graph.history.map(_count_users, latest).reduce(np.add)
+    if buyers + others < FEWEST_USERS:
+        return Blend.fixed(weights), 0
+    # Purchases are what lists are for, so other users only make up the number.
+    most = MOST_USERS / breadth(settings)
+    rates = most / max(buyers, 1), max(0, (most if not buyers else most / 6) - buyers) / max(others, 1)
+
+    def split(history: History, latest: NDArray, users: NDArray) -> tuple[History, csr_array]:
+        luck = csr.per_entry(history.pairs, chance(users, seed=1))
+        hidden = latest & (luck < np.where(history.kinds & kinds.PURCHASE, *rates))
+        return _before(history, hidden, shared.value[0]), csr.where(history.pairs, hidden)
+
+    sides = graph.history.map(split, latest, graph.user_hashes).keep()
+    inner, hidden = graph.with_history(sides.map(itemgetter(0))), sides.map(itemgetter(1))
+    asked = inner.history.map(lambda history, pairs: history.of_users(csr.lengths(pairs) > 0), hidden)
+    signals = model.signals(inner, model.fit(inner, settings), asked, settings)
+    mask = Mask(inner.per_user(asked.map(lambda history: shared.value[0].excluded(history))))
+    blocks = (
+        gather_candidates(asked, signals, mask, settings).map(_examples, hidden, graph.user_hashes).collect()
+    )
+    examples = [
+        example for _, example in sorted((each for block in blocks for each in block), key=itemgetter(0))
+    ]
+    if len(examples) < FEWEST_USERS:
+        return Blend.fixed(weights), 0
+    return descend(Blend.fixed({name: weights[name] for name in signals}), examples), len(examples)
+
+
+def _latest(history: History, users: NDArray, item_hashes: NDArray, has_times: bool) -> NDArray:
+    """Marks the latest tenth, with ties, of each user's items of their strongest kind; never all that they like."""
+    pairs, liked = history.pairs, history.is_liked()
+    kind = np.where(liked, history.strongest_kinds, 255)
+    strong = liked & (kind == csr.per_entry(pairs, csr.reduce_rows(pairs, kind, np.minimum)))
+    luck = chance(csr.per_entry(pairs, users), item_hashes[pairs.indices], seed=2)
+    ages = history.first_age if has_times else (luck * 2**40).astype(np.int64)
+
+    def count(which: NDArray) -> NDArray:
+        return csr.per_entry(pairs, csr.reduce_rows(pairs, which.astype(np.int32)))
+
+    latest = strong & (csr.ranks(pairs, np.where(strong, ages, np.int64(2**41))) < _SHARE * count(strong))
+    return latest & (count(latest) < count(liked))
+
+
+def _count_users(history: History, latest: NDArray) -> NDArray:
+    bought = history.kinds & kinds.PURCHASE > 0
+    return np.array(
+        [np.count_nonzero(csr.lengths(csr.where(history.pairs, latest & each))) for each in (bought, ~bought)]
+    )
+
+
+def _before(history: History, hidden: NDArray, rules: Rules) -> History:
+    """Without the hidden pairs, but for a visit to them on an earlier day that would not bar them from a list."""
+    repeated = history.pairs.data > 1
+    earlier = np.where(
+        repeated | (history.kinds & kinds.PURCHASE == 0),
+        history.kinds,
+        history.kinds & ~np.uint8(kinds.PURCHASE),
+    )
+    stays = hidden & (earlier > 0) & (history.first_age - history.last_age > _ONE_VISIT)
+    stays &= ~rules.excludes(earlier, history.pairs.indices)
+    return replace(
+        history,
+        pairs=csr.with_values(history.pairs, np.maximum(history.pairs.data - stays, 0)),
+        kinds=np.where(stays, earlier, history.kinds),
+        last_age=np.where(stays, history.first_age, history.last_age),
+    ).where(stays | ~hidden)
+
+
+def _examples(found: Candidates, hidden: csr_array, users: NDArray) -> list[tuple[float, Example]]:
+    """One for each user whose candidates include a hidden item, with a random number to order it by."""
+    pairs, luck = found.pairs, chance(users, seed=3)
+    hits = csr.contains(hidden, csr.row_numbers(pairs), pairs.indices)
+    rows = {user: slice(*pairs.indptr[user : user + 2]) for user in np.unique(csr.row_numbers(pairs)[hits])}
+    return [(luck[user], (found.inputs[:, row].T.copy(), hits[row].copy())) for user, row in rows.items()]
