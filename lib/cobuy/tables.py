@@ -83,6 +83,7 @@ USER_LISTS = _schema(user_id=_TEXT, item_ids=pa.list_(_TEXT), run_id=_TEXT)
 POPULAR_ITEMS = _schema(rank=_INT, item_id=_TEXT, score=_REAL, run_id=_TEXT)
 POPULAR_BY_CATEGORY = _schema(category=_TEXT, rank=_INT, item_id=_TEXT, score=_REAL, run_id=_TEXT)
 BLOCKED_ITEMS = _schema(item_id=_TEXT, reason=_TEXT, run_id=_TEXT)
+ITEM_ALIASES = _schema(item_id=_TEXT, product_id=_TEXT)  # null for what is no product
 EMBEDDINGS = _schema(kind=_TEXT, key=_TEXT, vector=pa.list_(pa.float32()), run_id=_TEXT)
 ITEM_GROUPS = _schema(item_id=_TEXT, group_id=_INT, size=_LONG, label=_TEXT, run_id=_TEXT)
 CUSTOMER_SEGMENTS = _schema(user_id=_TEXT, group_id=_INT, size=_LONG, label=_TEXT, run_id=_TEXT)
@@ -108,6 +109,7 @@ SCHEMAS: dict[str, pa.Schema] = {
     "events": EVENTS,
     "rejects": REJECTS,
     "items": ITEMS,
+    "item_aliases": ITEM_ALIASES,
     "vertices": VERTICES,
     "edges": EDGES,
     "similar_items": SIMILAR_ITEMS,

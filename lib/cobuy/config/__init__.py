@@ -8,6 +8,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+import tomli_w
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
@@ -67,6 +68,12 @@ def fields(model: type[BaseModel] = Settings, prefix: str = "") -> Iterator[tupl
 def differences(one: Settings, other: Settings) -> list[str]:
     """The keys of the settings that differ."""
     return [key for key, _ in fields() if attrgetter(key)(one) != attrgetter(key)(other)]
+
+
+def as_toml(settings: Settings) -> str:
+    """A file that `load_settings` reads back as these settings. It names the model, and what is not default."""
+    tree = settings.model_dump(mode="json", exclude_defaults=True, exclude_none=True)
+    return tomli_w.dumps(tree | {"model": {"name": settings.model.name} | tree.get("model", {})})
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

@@ -29,7 +29,9 @@ from cobuy.graph.splits import Split
 from cobuy.graph.tally import SUMS, Part, Tally, make_part
 from cobuy.graph.timeline import NO_TIME
 
-HELD_OUT = pa.schema({"src": pa.int64(), "dst": pa.int64()})  # dst is -1 for an item that the graph lacks
+HELD_OUT = pa.schema(
+    {"src": pa.int64(), "dst": pa.int64(), "rating": pa.float32(), "wanted": pa.bool_()}
+)  # dst is -1 for an item that the graph lacks
 _LIST_ENTRIES = 100  # what a row costs, beside its edges, when blocks are sized
 
 
@@ -56,9 +58,14 @@ class Built:
     baskets: Matrix
 
 
-def build_graph(log: Log, settings: Settings, split: Split | None = None, wanted: int = 0) -> Built:
+def build_graph(log: Log, settings: Settings, split: Split | None = None) -> Built:
     """The graph of the whole log, or of the side of a split that may be learned from."""
-    engine, products, liked_from = log.blocks.axis.engine, len(log.products), log.liked_from
+    engine, products, liked_from, wanted = (
+        log.blocks.axis.engine,
+        len(log.products),
+        log.liked_from,
+        log.wanted,
+    )
     crawler, list_entries = settings.graph.max_items_per_user, max(_LIST_ENTRIES, 3 * settings.recommend.k)
 
     def to_part(events: Events) -> Part:
@@ -173,8 +180,8 @@ def _user_edges(part: Part, ids: NDArray, numbers: NDArray) -> pa.Table:
 
 
 def _held_out_pairs(part: Part, ids: NDArray, numbers: NDArray) -> pa.Table:
-    users, items = part.held_out
-    return pa.table([ids[users], numbers[items].astype(np.int64)], schema=HELD_OUT)
+    users, items, *about = part.held_out
+    return pa.table([ids[users], numbers[items].astype(np.int64), *about], schema=HELD_OUT)
 
 
 def _basket_rows(part: Part, rows: int, numbers: NDArray, width: int) -> csr_array:

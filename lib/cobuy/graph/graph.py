@@ -59,7 +59,8 @@ class Graph:
 
     @property
     def strongest(self) -> int:
-        return kinds.strongest(self.shape.kinds)
+        """What the plain models learn from: purchases or, in a log without them, any interest."""
+        return kinds.PURCHASE if self.shape.kinds & kinds.PURCHASE else kinds.LIKED
 
     @property
     def has_times(self) -> bool:

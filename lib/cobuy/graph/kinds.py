@@ -18,8 +18,3 @@ RELATIONSHIPS = {
     DISLIKE: tables.DISLIKES,
     TOUCH: tables.TOUCHES,
 }
-
-
-def strongest(present: int) -> int:
-    """What models learn from and evaluation asks for: purchases, or in a log without them, any interest."""
-    return PURCHASE if present & PURCHASE else LIKED

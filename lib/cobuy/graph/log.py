@@ -15,7 +15,7 @@ from cobuy import tables
 from cobuy.config.modeling import GraphSettings
 from cobuy.engine.blocks import Blocks, Engine, split_table
 from cobuy.errors import CobuyError
-from cobuy.graph import naming
+from cobuy.graph import kinds, naming
 from cobuy.graph.events import Events, encode, owners_of, times_of
 from cobuy.graph.timeline import DAY, NO_TIME, plausible_days, to_micros
 from cobuy.spark import arrow
@@ -28,16 +28,18 @@ class Log:
     blocks: Blocks[Events]
     products: pa.Array  # ascending; the catalog's too
     catalog: pa.Table  # one row per product that has one
-    aliases: pa.Table  # (item_id, product) where the two differ
+    aliases: pa.Table  # the `item_aliases` table
     days: dict[int, int]  # events on each plausible day
     strays: int  # events whose time is implausible, and so counts as unknown
     liked_from: float  # the lowest rating that is not a dislike
+    wanted: int  # the kinds of event that evaluation asks for
     has_test: bool
 
 
 @dataclass(frozen=True)
 class _Survey:
     rows: int
+    has_purchases: bool
     items: pa.Array
     days: Counter[int]
     ratings: tuple[float, float]
@@ -52,6 +54,10 @@ class _Survey:
         sample = np.unique(np.linspace(0, rows - 1, min(rows, _SAMPLE)).astype(int))
         return cls(
             rows,
+            pc.any(
+                pc.and_(pc.equal(table[tables.EVENT], tables.PURCHASE), table[tables.USER].is_valid())
+            ).as_py()
+            or False,
             pc.unique(table[tables.ITEM]),
             Counter(dict(zip(days.tolist(), counts.tolist(), strict=True))),
             (np.inf, -np.inf) if low is None else (low, high),
@@ -64,6 +70,7 @@ class _Survey:
         kept = np.argsort(priorities)[: 50 * _SAMPLE]
         return _Survey(
             self.rows + other.rows,
+            self.has_purchases or other.has_purchases,
             pc.unique(pa.concat_arrays([self.items, other.items])),
             self.days + other.days,
             (min(self.ratings[0], other.ratings[0]), max(self.ratings[1], other.ratings[1])),
@@ -128,10 +135,11 @@ def shuffle_log(
         axis.gather(cells, to_events),
         products,
         catalog,
-        pa.table({tables.ITEM: ids, "product": named}).filter(pc.not_equal(ids, named)),
+        pa.table([ids, named], schema=tables.ITEM_ALIASES).filter(pc.not_equal(ids, named).fill_null(True)),
         {day: count for day, count in sorted(survey.days.items()) if first <= day <= last},
         sum(count for day, count in survey.days.items() if not first <= day <= last),
         _middle(settings.rating_scale, *survey.ratings),
+        kinds.PURCHASE if survey.has_purchases else kinds.LIKED,
         test is not None,
     )
 

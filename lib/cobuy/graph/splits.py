@@ -25,8 +25,8 @@ class Split:
     sides: Callable[[Events], Sides]
 
 
-def choose_split(log: Log, settings: EvaluateSettings, wanted: int) -> Split:
-    """`wanted` is the kinds of event that evaluation asks for."""
+def choose_split(log: Log, settings: EvaluateSettings) -> Split:
+    wanted = log.wanted
     if log.has_test:
         return Split("the test events", lambda events: (~events.is_test, events.is_test))
     if settings.split in ("time", "last") and not log.days:

@@ -20,7 +20,7 @@ class Part:
     users: pa.Array
     edges: Edges  # `edges.user` is a place in `users`
     baskets: tuple[NDArray, NDArray]  # (basket, item)
-    held_out: tuple[NDArray, NDArray]  # (user, item)
+    held_out: tuple[NDArray, ...]  # (user, item, rating, whether lists should hold it)
     tally: "Tally"
 
 
@@ -53,8 +53,9 @@ def make_part(
 ) -> Part:
     """The graph of the `known` events. Users with `wanted` kinds among the `later` ones are in it too."""
     edges, future = net(known, liked_from), net(later, liked_from)
-    asked = np.flatnonzero(future.kind & wanted)
+    asked = np.flatnonzero(future.kind & (wanted | kinds.DISLIKE))
     asked = asked[run_starts(future.pair[asked])]
+    liked_later = future.kind[asked] != kinds.DISLIKE
     present = np.zeros(len(known.users), bool)
     present[edges.user] = present[future.user[asked]] = True
     place = (present.cumsum() - 1).astype(np.int32)
@@ -82,7 +83,7 @@ def make_part(
         guest_orders=int(run_starts(basket[by_guest]).sum()),
         basket_lines=len(line),
         crawlers=int((np.bincount(edges.user[run_starts(edges.pair)]) > crawler).sum()),
-        held_out_users=int(run_starts(future.user[asked]).sum()),
+        held_out_users=int(run_starts(future.user[asked[liked_later]]).sum()),
         guest_events=int((known.user == GUEST).sum()),
     )
     sizes = [int(present.sum())], [int(basket.max(initial=-1)) + 1]
@@ -110,6 +111,6 @@ def make_part(
         known.users.filter(present),
         edges,
         (basket, line),
-        (place[future.user[asked]], future.item[asked]),
+        (place[future.user[asked]], future.item[asked], future.rating[asked], liked_later),
         tally,
     )

@@ -12,7 +12,7 @@ from cobuy import ingest as reading
 from cobuy import tables
 from cobuy.engine import csr
 from cobuy.evaluate.trial import Trial, hold_out
-from cobuy.graph import kinds, naming, source
+from cobuy.graph import naming, source
 from cobuy.graph.build import Built, build_graph
 from cobuy.graph.log import shuffle_log
 from cobuy.graph.storage import load_catalog, load_held_out, save_graph
@@ -47,13 +47,14 @@ def graph(job: Job, folder: Location) -> Outcome:
     log = shuffle_log(job.engine, events, catalog, settings.graph, job.as_of, test_events)
     built = build_graph(log, settings)
     save_graph(built, folder)
-    (folder / "aliases.parquet").write_parquet(log.aliases)
+    write_part(log.aliases, folder / "item_aliases")
+    (folder / "aliases.parquet").write_parquet(log.aliases.rename_columns(["item_id", "product"]))
     if log.days:
         days = {"day": pa.array(log.days, pa.int32()).cast(pa.date32()), "events": list(log.days.values())}
         (folder / "days.parquet").write_parquet(pa.table(days))
     notes = _graph_notes(built)
     if settings.evaluate.enabled:
-        earlier, note = hold_out(log, settings, kinds.strongest(built.shape.kinds))
+        earlier, note = hold_out(log, settings)
         notes.append(note)
         if earlier:
             save_graph(earlier, job.earlier_folder)
