@@ -83,6 +83,7 @@ def test_a_list_of_ids_is_a_catalog(read_items):
     [
         ("id,stock\nA,soon\n", "soon does not say"),
         ("code,name\nA,Mug\n", "catalog.item"),
+        ("code,label,kind\nA,Mug,Product\nB,Tea,Service\n", "Its columns are code, label, kind"),
         ("id,sku\n1,A\n", "id and sku"),
         ("id,name\n", "no items"),
     ],

@@ -93,12 +93,14 @@ def test_ids_stay_text(read_log):
     assert set(log.rows()) == {(id, id) for id in ids}
 
 
-def test_json_lines_keep_numbers_as_written_and_find_late_fields(read_log):
+def test_json_lines_keep_numbers_as_written_and_find_late_fields(read_log, tmp_path):
     early = [{"user": {"id": 2**53 + 1}, "product_id": 7, "padding": "x" * 2000}] * 600
     late = [{"user": {"id": "ann"}, "product_id": "007", "order_id": 5}]
     log = read_log("\n".join(map(json.dumps, early + late)) + "\n{oops\n", name="log.jsonl")
     assert log.rows("user_id item_id basket_id") == [("9007199254740993", "7", None), ("ann", "007", "5")]
     assert log.rejects == [("malformed row", "{oops")]
+    named = read_log(tmp_path / "log.jsonl", "columns.basket=none", "columns.quantity=order_id")
+    assert named.rows("basket_id quantity") == [(None, 5), (None, None)]
 
 
 def test_parquet_of_any_types(read_log, tmp_path):

@@ -113,6 +113,7 @@ def test_old_events_are_retired_from_the_logs_real_end(run, save, stored):
     run(save(log(A=1, B=10), "1.csv"))
     result = run(save(log(C=2, D=12) + "ann,E,2099-01-01\n", "2.csv"), set=["input.retain_days=5"])
     assert (stored(), result.counts["events_retired"]) == (["B", "D", "E"], 2)
+    assert result.counts["events_from_earlier_runs"] == 1
 
 
 def test_erased_users_are_never_stored_again(out, run, save, stored):

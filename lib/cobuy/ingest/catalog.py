@@ -83,7 +83,7 @@ def with_described(items: pa.Table, about_items: pa.Table, settings: Settings) -
         pa.concat_arrays([whole(items[ITEM]), whole(said[ITEM])]).unique(),
         pa.concat_tables([titles, from_log]),
         items.select([ITEM, "in_stock"]).rename_columns([ITEM, "value"]),
-        features.limit(pa.concat_tables([given, extra]), settings.catalog.max_features),
+        features.limit(features.in_order(pa.concat_tables([given, extra])), settings.catalog.max_features),
     )
 
 

@@ -124,8 +124,8 @@ def _kinds(column: pa.Array, settings: Input, report: Report) -> tuple[pa.Array,
     coded = column.cast(pa.string()).dictionary_encode()
     if len(coded.dictionary) > _MAX_EVENT_TYPES:
         raise CobuyError(
-            f"{report.roles['event']} has over {_MAX_EVENT_TYPES:,} different values, so it cannot hold event "
-            "types. Choose with --set columns.event=NAME, or --set columns.event=none."
+            f"{report.roles['event']} has over {_MAX_EVENT_TYPES:,} different values, so it cannot hold "
+            "event types. Choose with --set columns.event=NAME, or --set columns.event=none."
         )
     names = as_text(coded.dictionary).to_pylist()
     report.meanings = {name: kind_of(name, settings.events) for name in names if name}

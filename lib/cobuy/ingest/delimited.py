@@ -2,7 +2,6 @@
 
 import csv
 import io
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from cobuy.ingest.text import MAX_LINE_BYTES, excerpt
 
 _SEPARATORS = ",\t;|"
 _HEADER_WITHIN_ROWS = 50
+_TITLE_FIELDS = 2
 
 
 class OpenQuoteError(CobuyError):
@@ -43,21 +43,24 @@ def find_header(head: bytes, vocabulary: Vocabulary, settings: TextFormat) -> He
     separators = settings.separator or _SEPARATORS
     if settings.header:
         return _given_header(lines, separators, tuple(settings.header))
-    seen = []
-    for separator in separators:
-        for row in _rows(lines, separator):
-            if vocabulary.recognized(row.names) == len(vocabulary.required) and _filled(row) > 1:
-                return row
-            seen.append(row)
-    shapes = Counter((row.separator, len(row.names)) for row in seen if _filled(row) > 1)
-    return max(
-        seen,
-        key=lambda row: (
-            vocabulary.recognized(row.names),
-            _filled(row) > 1 and shapes[row.separator, len(row.names)],
-        ),
-        default=Header((), ",", 0),
+    seen = [row for separator in separators for row in _candidates(_rows(lines, separator))]
+    named = [
+        row
+        for row in seen
+        if _filled(row) > 1 and vocabulary.recognized(row.names) == len(vocabulary.required)
+    ]
+    return next(iter(named), None) or max(
+        seen, key=lambda row: (vocabulary.recognized(row.names), _filled(row)), default=Header((), ",", 0)
     )
+
+
+def _candidates(rows: Iterable[Header]) -> Iterator[Header]:
+    """A title has few fields. Below a row as full as itself, a row is data, even if a cell says "Product"."""
+    widest = 0
+    for row in rows:
+        if _filled(row) > widest or widest <= _TITLE_FIELDS:
+            yield row
+        widest = max(widest, _filled(row))
 
 
 def _filled(row: Header) -> int:

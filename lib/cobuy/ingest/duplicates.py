@@ -98,7 +98,7 @@ def as_stored(events: pa.Table) -> pa.Table:
 
 
 def _coded(column: pa.ChunkedArray) -> pa.DictionaryArray:
-    return column.dictionary_encode().unify_dictionaries().combine_chunks()
+    return column.combine_chunks().dictionary_encode()
 
 
 def _spread(values: Sequence[str | None], places: pa.Array) -> pa.DictionaryArray:

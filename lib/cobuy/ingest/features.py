@@ -15,9 +15,7 @@ from cobuy.tables import ITEM, ITEM_KIND, ITEMS, TITLE_KIND, USER_KIND
 
 ENTRIES = pa.schema([(name, pa.string()) for name in (ITEM, "column", "value")])
 _TAKEN_KINDS = pa.array([USER_KIND, ITEM_KIND, TITLE_KIND])
-_NO_FEATURE = re.compile(
-    r"price|cost$|url|image|thumbnail|desc$|description|date$|timestamp|(cre|upd)atedat$"
-)
+_NO_FEATURE = re.compile(r"(price|cost|url|image|desc|description|timestamp)$")
 _LABEL = re.compile(
     r"(id|no|code|^\d+)$|categor|brand|parent|variant|group|genre|attribute|tag|type|year|size"
 )
@@ -59,14 +57,14 @@ def choose(
         kept = [require(where, name, columns, "catalog.features") for name in catalog.features]
     kept += [name for wanted in _used_by_rules(settings) for name in named(wanted, columns)]
     chosen = pa.concat_tables([split(_of_columns(entries, kept), settings), *parts])
-    limited = limit(chosen, None)
-    cut = limit(limited, catalog.max_features)
+    ordered = in_order(chosen)
+    cut = limit(ordered, catalog.max_features)
 
     notes = [f"Features: {listed(sorted(cut['column'].unique().to_pylist())) or 'none'}."]
     if left := sorted(set(values["column"].unique().to_pylist()) - set(kept)):
         notes[0] += f" Not taken (see catalog.features): {listed(left)}."
-    if len(cut) < len(limited):
-        notes.append(f"Cut {len(limited) - len(cut):,} feature values past catalog.max_features.")
+    if len(cut) < len(ordered):
+        notes.append(f"Cut {len(ordered) - len(cut):,} feature values past catalog.max_features.")
     return cut, notes
 
 
@@ -80,16 +78,20 @@ def split(entries: pa.Table, settings: Settings) -> pa.Table:
     )
 
 
-def limit(entries: pa.Table, most: int | None) -> pa.Table:
-    """Distinct entries, in order. An item with too many keeps the first values of each of its columns."""
+def in_order(entries: pa.Table) -> pa.Table:
+    """Distinct entries, sorted, and with no column that is named like another kind of vertex."""
     column = entries["column"]
     column = pc.if_else(
         pc.is_in(column, _TAKEN_KINDS), pc.binary_join_element_wise(column, "feature", "_"), column
     )
     entries = entries.set_column(1, "column", column).group_by(ENTRIES.names).aggregate([])
-    entries = entries.sort_by([(name, "ascending") for name in ENTRIES.names])
+    return entries.sort_by([(name, "ascending") for name in ENTRIES.names])
+
+
+def limit(entries: pa.Table, most: int) -> pa.Table:
+    """An item with too many of these sorted entries keeps the first values of each of its columns."""
     new_item, new_column = _starts(entries)
-    if most is None or not len(entries) or _places(new_item).max() < most:
+    if not len(entries) or _places(new_item).max() < most:
         return entries
     by_turns = np.lexsort((_places(new_column), np.cumsum(new_item)))
     return entries.take(np.sort(by_turns[_places(new_item) < most]))

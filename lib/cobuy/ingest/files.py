@@ -87,7 +87,9 @@ def _roots(location: Location) -> dict[Location, FileInfo]:
             p: i for p, i in below.items() if not i.is_file
         }
     found = (entry for folder in folders for entry in folder.listing().items())
-    return {p: info for p, info in found if fnmatchcase(p.name, location.name) and p.name[0] not in "._"}
+    return {
+        p: info for p, info in found if fnmatchcase(p.name, location.name) and not _NOT_DATA.fullmatch(p.name)
+    }
 
 
 def _files_in(root: Location, info: FileInfo) -> list[File]:

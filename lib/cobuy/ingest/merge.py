@@ -42,7 +42,7 @@ class Change:
 
 @dataclass
 class Outcome:
-    """Files to commit, and counts of events: `added`, `dropped` and `retired`."""
+    """Files to commit, and counts of events: `added`, `dropped`, `retired`, and added ones `kept`."""
 
     added: list[Location] = field(default_factory=list)
     removed: list[Location] = field(default_factory=list)
@@ -163,7 +163,11 @@ def _write_bucket(cells: Iterable[Cell], change: Change) -> Outcome:
     if any(map(len, tables.values())):
         events = duplicates.distinct(pa.concat_tables(tables.values()))
         retired = change.is_retired(hours_of(events[TIME]))
-        outcome.counts.update(added=len(events) - len(tables.get(STORED, ())), retired=int(retired.sum()))
+        stored = tables.get(STORED, events[:0])
+        staying = len(stored) - int(change.is_retired(hours_of(stored[TIME])).sum())
+        outcome.counts.update(
+            added=len(events) - len(stored), retired=int(retired.sum()), kept=int((~retired).sum()) - staying
+        )
         outcome.added += _write_events(change.out, events.filter(~retired) if retired.any() else events)
     return outcome
 
@@ -172,6 +176,7 @@ def _write_events(out: Location, events: pa.Table) -> list[Location]:
     """Files cut by time, so that a late event touches few, and sorted by user, for quick look-ups."""
     if not len(events):
         return []
+    events = events.combine_chunks()
     users = whole(events[USER]).dictionary_encode(null_encoding="encode")
     user_order = pc.rank(users.dictionary).to_numpy()[users.indices.to_numpy()].astype(np.uint32)
     by_time = np.argsort(hours_of(events[TIME]), kind="stable")

@@ -116,6 +116,13 @@ class Vocabulary:
         """How many of the required columns are among these names."""
         return sum(bool(self._matches(role, names)) for role in self.required)
 
+    def is_satisfied(self, names: Sequence[str]) -> bool:
+        """Whether the required columns and those that the settings name are all among these names."""
+        return all(self._matches(role, names) for role in self.usual if self._needs(role))
+
+    def _needs(self, role: str) -> bool:
+        return role in self.required or self.given.get(role, "none") not in ("none", "")
+
     def roles(self, where: str, names: Sequence[str], partitions: Sequence[str] = ()) -> Roles:
         """Each role's column. A folder's partition columns serve only where the file has no match."""
         key = (tuple(names), tuple(partitions))
@@ -137,7 +144,7 @@ class Vocabulary:
                 )
             if found:
                 roles[role] = found[0]
-            elif role in self.required or self.given.get(role, "none") not in ("none", ""):
+            elif self._needs(role):
                 raise CobuyError(self._missing(where, role, names))
         return roles | self._extras(where, names, roles) if self.is_log else roles
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Literal
 
 import pyarrow as pa
@@ -18,6 +19,7 @@ from cobuy.ingest.names import Roles, Vocabulary
 _ROW_BYTES = 40  # of a typical line, to weigh Parquet against text
 _GZIP_RATIO = 5
 _BATCH_ROWS = 400_000
+_JSON_SEARCH_BYTES = 64 << 20
 _BOM = "\ufeff".encode()
 
 
@@ -134,12 +136,21 @@ def _text(file: File, vocabulary: Vocabulary, settings: TextFormat) -> Source:
         records, _ = nested.parse_json(text.head(location, encoding, text.MAX_LINE_BYTES + 1))
         if not records:
             raise CobuyError("JSON must have one object on each line. `jq -c '.[]'` converts an array.")
-        source = Source(file, "json", tuple(nested.json_paths(records)))
+        source = Source(file, "json", _json_names(file, records, vocabulary, encoding))
     else:
         header = delimited.find_header(head, vocabulary, settings)
         source = Source(file, "csv", header.names, header=replace(header, end=header.end + skip))
     extent = range(whole_file(source).start, file.size) if text.can_seek(location, encoding) else None
     return replace(source, encoding=encoding, weight=weight, extent=extent)
+
+
+def _json_names(file: File, first: list[dict], vocabulary: Vocabulary, encoding: str) -> tuple[str, ...]:
+    """The first records' fields, and those of more records for as long as a needed one is missing."""
+    names = nested.json_paths(first)
+    later = islice(text.blocks(file.location, encoding, 0, None), _JSON_SEARCH_BYTES // text.BLOCK_BYTES)
+    while not vocabulary.is_satisfied(list(names)) and (block := next(later, None)):
+        names |= nested.json_paths(nested.parse_json(block)[0])
+    return tuple(names)
 
 
 def whole_file(source: Source) -> Piece:

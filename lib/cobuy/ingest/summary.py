@@ -19,7 +19,7 @@ def counts(total: Report, changes: Counter[str], events: int) -> dict[str, int]:
         "rows_duplicate": total.events.total() - changes["added"],
         "rows_rejected": total.rejected.total(),
         "events": events,
-        "events_from_earlier_runs": max(0, events - changes["added"]),
+        "events_from_earlier_runs": events - changes["kept"],
     }
     if_any = {
         **{f"rejected_{reason.replace(' ', '_')}": count for reason, count in sorted(total.rejected.items())},
