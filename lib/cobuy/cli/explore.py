@@ -130,8 +130,8 @@ def _analyze(args: argparse.Namespace) -> None:
 
     if not has_graph(work.folder("graph")):
         raise CobuyError(f"The graph of run {run.run_id} is no longer in {work.root}. Make a new run first.")
-    with session(args.verbose) as spark:
-        engine = Engine.of(spark, settings.engine.broadcast_mb, settings.engine.plan == "grid")
+    with session(args.verbose, [out]) as spark:
+        engine = Engine.of(spark, settings.engine)
         tables = analyze(load_graph(engine, work.folder("graph")), settings, run.run_id)
     with writing(out) as lease:
         amend(work, lease, tables)

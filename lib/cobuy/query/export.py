@@ -29,7 +29,8 @@ def export(
     """Write the `limit` busiest items or users, of one group or of all, with the edges among them."""
     if limit > MAX_NODES or (part != "purchases" and limit * min(top_k, limit) > MAX_EDGES):
         raise CobuyError(
-            f"An export takes up to {MAX_NODES:,} items or users and {MAX_EDGES:,} edges. Lower --limit or --top-k."
+            f"An export takes up to {MAX_NODES:,} items or users and {MAX_EDGES:,} edges. "
+            "Lower --limit or --top-k."
         )
     shop = Snapshot(out)
     side: network.Side = "users" if part == "users" else "items"
@@ -54,7 +55,8 @@ def export(
 def _purchases(shop: Snapshot, items: list[int], limit: int, least: int) -> Network:
     """With the users who have the most of those items."""
     users = shop.select(
-        """select src, count(*) as links from edges where dst in ($items) and relationship in ($kinds) and weight >= $least
+        """select src, count(*) as links from edges
+        where dst in ($items) and relationship in ($kinds) and weight >= $least
         group by src order by links desc, src limit $limit""",
         items=items,
         kinds=network.relationships(shop),

@@ -6,7 +6,6 @@ import pyarrow as pa
 
 from cobuy.errors import CobuyError
 from cobuy.query.answer import Answer, counted
-from cobuy.query.products import product
 from cobuy.query.render import printable
 from cobuy.query.snapshot import Out, Snapshot
 from cobuy.tables import ITEM_KIND, RELATED
@@ -51,12 +50,11 @@ def show_item(out: Out, item_id: str, limit: int = 10) -> Answer:
 
 def find_item(shop: Snapshot, item_id: str) -> Item | None:
     """The product that an id stands for, or None if the settings say that it is no product."""
-    key: str | None = item_id.strip()
-    vertex = shop.vertex(ITEM_KIND, item_id.strip())
-    if vertex is None and (key := product(shop, item_id.strip())):
-        vertex = shop.vertex(ITEM_KIND, key)
+    alias = shop.first("select product_id from item_aliases where item_id = $item", item=item_id.strip())
+    key = alias["product_id"] if alias else item_id.strip()
     if key is None:
         return None
+    vertex = shop.vertex(ITEM_KIND, key)
     if vertex is None:
         raise CobuyError(_unknown(shop, item_id.strip()))
     details = shop.select(

@@ -47,9 +47,11 @@ def busiest(shop: Snapshot, side: Side, limit: int, group: int | None = None) ->
     table, key = ("item_groups", "item_id") if side == "items" else ("customer_segments", "user_id")
     within = "" if group is None else f"and key in (select {key} from {table} where group_id = $group)"
     rows = shop.select(
-        f"""select id from vertices
-        join (select {own} as id, count(*) as links from edges where relationship in ($kinds) group by {own}) using (id)
-        where kind = $kind and (kind = $item or degree <= $crawler) {within} order by links desc, id limit $limit""",
+        f"""select id from vertices join (
+            select {own}, count(*) as links from edges where relationship in ($kinds) group by {own}
+        ) on {own} = id
+        where kind = $kind and (kind = $item or degree <= $crawler) {within}
+        order by links desc, id limit $limit""",
         kinds=relationships(shop),
         kind=kind,
         item=ITEM_KIND,
@@ -64,7 +66,8 @@ def bipartite(shop: Snapshot, users: list[int], items: list[int]) -> Network:
     """The edges between some users and some items. A purchase weighs its number of orders."""
     edges = shop.select(
         """select src, dst, sum(weight) as weight, max(last_at) as last_at from edges
-        where src in ($users) and dst in ($items) and relationship in ($kinds) group by src, dst order by src, dst""",
+        where src in ($users) and dst in ($items) and relationship in ($kinds)
+        group by src, dst order by src, dst""",
         users=users,
         items=items,
         kinds=relationships(shop),

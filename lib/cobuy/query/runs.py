@@ -16,7 +16,7 @@ def show_runs(out: Out, limit: int = 20) -> Answer:
     if not history:
         raise CobuyError(f"{folder} holds no runs. Make one with `cobuy run --events PATH --out {folder}`.")
     served, shown = runs.last_good(history), history[::-1][:limit]
-    metrics = Table(folder, "metrics").read().sort_by("k").to_pylist()
+    metrics = sorted(Table(folder, "metrics").read().to_pylist(), key=lambda row: row["k"])
     ndcg = {(row["run_id"], row["model"]): row["value"] for row in metrics if row["metric"] == "ndcg"}
     rows = [
         {
@@ -34,7 +34,7 @@ def show_runs(out: Out, limit: int = 20) -> Answer:
         for run in shown
     ]
     notes = [
-        f"Run {run.run_id} {'was forced past' if run.forced else 'failed'} the gate {gate['name']}: {gate['detail']}"
+        f"Run {run.run_id} failed the gate {gate['name']}{', and was forced' * run.forced}: {gate['detail']}"
         for run in shown
         for gate in run.gates
         if not gate["passed"]

@@ -1,19 +1,14 @@
 """Best sellers, best buyers and recurrent buys, counted from `events`.
 
-A purchase is one item in one order. An order is a user's basket or, without a basket id, what the user bought
-at one time. Returns do not cancel a purchase here: their units stand beside it. A period includes `since`, and
-ends before `until`.
+A purchase is one item in one order. An order is a user's basket or, without a basket id, what the user
+bought at one time. A return does not cancel a purchase here: its units stand beside it. A period includes
+`since`, and ends before `until`.
 """
 
 from datetime import datetime
-from tempfile import TemporaryDirectory
-
-import pyarrow as pa
-from deltalake import DeltaTable, write_deltalake
 
 from cobuy.errors import CobuyError
 from cobuy.query.answer import Answer
-from cobuy.query.products import products, renames
 from cobuy.query.snapshot import Out, Snapshot
 from cobuy.tables import PURCHASE, RETURN
 
@@ -24,9 +19,11 @@ _LINES = """
         sum(case when is_sale then 0 else units end) as returned,
         min(case when is_sale then timestamp end) as placed_at
     from (
-        select user_id, {item} as item_id, basket_id, case when basket_id is null then timestamp end as moment,
-            timestamp, event = $purchase as is_sale, abs(coalesce(quantity, 1)) as units
-        from {events} where event in ($purchase, $return)
+        select user_id, coalesce(a.product_id, e.item_id) as item_id, basket_id, timestamp,
+            case when basket_id is null then timestamp end as moment,
+            event = $purchase as is_sale, abs(coalesce(quantity, 1)) as units
+        from events e left join item_aliases a on a.item_id = e.item_id
+        where event in ($purchase, $return) and (a.item_id is null or a.product_id is not null)
             and ($since is null or timestamp >= $since) and ($until is null or timestamp < $until)
     )
     group by user_id, item_id, basket_id, moment, is_sale"""
@@ -34,25 +31,25 @@ _LINES = """
 _TOTALS = "sum(purchases) as purchases, sum(units) as units, sum(returned) as returned"
 
 _BEST_SELLERS = f"""
-    select item_id, sum(purchases) as purchases, count(case when purchases > 0 then user_id end) as buyers,
+    select item_id, sum(p.purchases) as purchases, count(case when p.purchases > 0 then user_id end) as buyers,
         sum(units) as units, sum(returned) as returned
-    from (select user_id, item_id, {_TOTALS} from lines group by user_id, item_id)
-    group by item_id having sum(purchases) > 0
+    from (select user_id, item_id, {_TOTALS} from lines group by user_id, item_id) p
+    group by item_id having sum(p.purchases) > 0
     order by purchases desc, buyers desc, item_id limit $limit"""
 
 _BEST_BUYERS = f"""
-    select user_id, sum(purchases) as purchases, count(case when purchases > 0 then 1 end) as orders,
+    select user_id, sum(o.purchases) as purchases, count(case when o.purchases > 0 then 1 end) as orders,
         sum(units) as units, sum(returned) as returned, max(placed_at) as last_at
     from (
         select user_id, {_TOTALS}, min(placed_at) as placed_at from lines
         where user_id is not null group by user_id, basket_id, moment
-    )
-    group by user_id having sum(purchases) > 0
+    ) o
+    group by user_id having sum(o.purchases) > 0
     order by purchases desc, user_id limit $limit"""
 
 _RECURRENT_BUYS = f"""
     select user_id, item_id, {_TOTALS}, min(placed_at) as first_at, max(placed_at) as last_at from lines
-    where user_id is not null group by user_id, item_id having sum(purchases) > 1
+    where user_id is not null group by user_id, item_id having sum(lines.purchases) > 1
     order by purchases desc, user_id, item_id limit $limit"""
 
 Time = datetime | None
@@ -79,17 +76,5 @@ def _ask(shop: Snapshot, query: str, since: Time, until: Time, limit: int) -> An
     if (since or until) and not shop.first("select 1 from events where timestamp is not null limit 1"):
         raise CobuyError(f"The events in {shop.out} have no times, so they cannot be cut to a period.")
     values = {"purchase": PURCHASE, "return": RETURN, "since": since, "until": until, "limit": limit}
-    with TemporaryDirectory() as scratch:
-        lines = _LINES.format(item="item_id", events="events")
-        if renames(shop):
-            shop.register("products", _product_table(shop, scratch))
-            lines = _LINES.format(item="product", events="products join events using (item_id)")
-        rows = shop.select(f"with lines as ({lines}) {query}", **values)
+    rows = shop.select(f"with lines as ({_LINES}) {query}", **values)
     return Answer({"rows": shop.titled(rows)}, [] if rows.num_rows else ["There are none."])
-
-
-def _product_table(shop: Snapshot, folder: str) -> DeltaTable:
-    """The engine joins Delta tables alone."""
-    ids = shop.select("select distinct item_id from events")["item_id"].combine_chunks()
-    write_deltalake(folder, pa.table({"item_id": ids, "product": products(shop, ids)}).drop_null())
-    return DeltaTable(folder)

@@ -7,11 +7,11 @@ from datetime import datetime
 from typing import Any, TypeAlias
 
 import pyarrow as pa
-from deltalake import DeltaTable, QueryBuilder
+from deltalake import QueryBuilder
 
-from cobuy.store import runs
 from cobuy.store.delta import Table
 from cobuy.store.location import Location
+from cobuy.store.runs import open_served, served
 from cobuy.tables import SCHEMAS
 
 Out: TypeAlias = "Location | str | os.PathLike[str]"
@@ -29,7 +29,7 @@ class Snapshot:
 
     def __init__(self, out: Out) -> None:
         self.out = location_of(out)
-        self.run = runs.served(self.out)
+        self.run = served(self.out)
         self._engine = QueryBuilder()
         self._engine.execute(f"set datafusion.runtime.memory_limit = '{_MEMORY_LIMIT}'")
         self._unopened = set(SCHEMAS)
@@ -37,9 +37,6 @@ class Snapshot:
     def setting(self, key: str) -> Any:
         section, name = key.split(".")
         return self.run.settings[section][name]
-
-    def register(self, name: str, table: DeltaTable) -> None:
-        self._engine.register(name, table)
 
     def stream(self, query: str) -> pa.RecordBatchReader:
         # Opening a table reads its log, so only those that the query names are opened.
@@ -82,12 +79,9 @@ class Snapshot:
 
     def _open(self, name: str) -> None:
         self._unopened.remove(name)
-        if name == "runs":
-            table = Table(self.out, name).open()
-        else:
-            table = runs.open_served(self.out, name, self.run)
+        table = Table(self.out, name).open() if name == "runs" else open_served(self.out, name, self.run)
         if table:
-            self.register(name, table)
+            self._engine.register(name, table)
         else:
             columns = ", ".join(f'{_null(field.type)} as "{field.name}"' for field in SCHEMAS[name])
             self._engine.execute(f"create view {name} as select {columns} where false")

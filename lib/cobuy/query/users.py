@@ -13,6 +13,7 @@ from cobuy.tables import (
     ITEM_KIND,
     PURCHASES,
     RETURNS,
+    TITLE_KIND,
     TOUCHES,
     USER_KIND,
     VIEWS,
@@ -63,7 +64,8 @@ def show_user(out: Out, user_id: str, limit: int = 20) -> Answer:
 
 def list_of(shop: Snapshot, user: str) -> pa.Table:
     return shop.select(
-        "select rank, item_id, score, source, because_item_id from recommendations where user_id = $user order by rank",
+        """select rank, item_id, score, source, because_item_id from recommendations
+        where user_id = $user order by rank""",
         user=user,
     )
 
@@ -71,7 +73,8 @@ def list_of(shop: Snapshot, user: str) -> pa.Table:
 def history_of(shop: Snapshot, vertex: int | None) -> pa.Table:
     """One row for each item and thing done with it, the latest first."""
     edges = shop.select(
-        """select v.id as vertex, v.key as item_id, e.relationship as action, e.weight as times, e.rating, e.last_at
+        """select v.id as vertex, v.key as item_id, e.relationship as action, e.weight as times,
+            e.rating, e.last_at
         from edges e join vertices v on v.id = e.dst
         where e.src = $user and v.kind = $item
         order by e.last_at desc nulls last, v.id, e.relationship""",
@@ -91,16 +94,18 @@ def _popular(shop: Snapshot) -> pa.Table:
 
 
 def _favorites(shop: Snapshot, history: pa.Table) -> pa.Table:
-    """The features that most of the user's items have, with rare ones counting for more."""
+    """The features of the user's items, with rare ones counting for more. A word needs two items."""
     wanted = {ACTIONS[name] for name in _LIKED}
     rows = history.select(["vertex", "action"]).slice(0, _FAVORITES_FROM).to_pylist()
     features = shop.select(
         """select v.kind as feature, v.key as value, count(*) as items, v.degree as items_in_shop
         from edges e join vertices v on v.id = e.dst
         where e.src in ($liked) and e.relationship = $has and v.kind != $user
-        group by v.kind, v.key, v.degree order by v.kind, v.key""",
+        group by v.kind, v.key, v.degree having v.kind != $title or count(*) > 1
+        order by v.kind, v.key""",
         liked={row["vertex"] for row in rows if row["action"] in wanted},
         has=HAS_FEATURE,
+        title=TITLE_KIND,
         user=USER_KIND,
     )
     catalog = shop.run.counts["items"]

@@ -1,0 +1,102 @@
+"""Groups of items and of users, at any size: the driver clusters a core, and the engine places the rest."""
+
+import logging
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from cobuy.analyze.communities import NO_GROUP, by_size, communities, membership, row_shares
+from cobuy.config import Settings
+from cobuy.engine import csr
+from cobuy.engine.matrix import Matrix
+from cobuy.engine.product import Product, top_k
+from cobuy.graph import kinds
+from cobuy.graph.graph import Graph
+from cobuy.graph.hashing import chance
+from cobuy.models.neighbors import item_neighbors, measure_of
+
+log = logging.getLogger(__name__)
+
+# These bound the driver's graph, with the size of the core.
+_MOST_ITEM_NEIGHBORS, _USER_NEIGHBORS = 100, 30
+# A vertex with one edge is like every other one on that edge, and would make a group of it.
+_LEAST_DEGREE = 2
+_CANDIDATES, _ROUNDS = 10, 3
+
+
+def item_groups(graph: Graph, settings: Settings) -> NDArray:
+    """Each item's group, or NO_GROUP."""
+    groups = communities(item_core(graph, settings), settings.analyze.resolution, settings.analyze.seed)
+    return by_size(_spread(groups, graph.matrix(kinds.LIKED).T))
+
+
+def user_groups(graph: Graph, settings: Settings) -> NDArray:
+    """Each user's group, or NO_GROUP."""
+    groups = communities(user_core(graph, settings), settings.analyze.resolution, settings.analyze.seed)
+    return by_size(_spread(groups, graph.matrix(kinds.LIKED)))
+
+
+def item_core(graph: Graph, settings: Settings) -> csr_array:
+    """The neighbor graph of the items with the most buyers."""
+    bought, similarity = graph.matrix(graph.strongest), settings.similarity
+    buyers = bought.column_sums()
+    chosen = np.zeros(len(buyers), bool)
+    chosen[np.argsort(-buyers, kind="stable")[: settings.analyze.sample]] = True
+    chosen &= buyers >= _least(buyers)
+    core = bought.map(lambda block: csr.where(block, chosen[block.indices]))
+    log.info("Grouping %s items", f"{chosen.sum():,}")
+    return item_neighbors(
+        core, measure_of(similarity), min(similarity.neighbors, _MOST_ITEM_NEIGHBORS)
+    ).whole()
+
+
+def user_core(graph: Graph, settings: Settings) -> csr_array:
+    """The neighbor graph of a seeded sample of the buyers."""
+    bought, seed = graph.matrix(graph.strongest), settings.analyze.seed
+    degrees = np.concatenate(bought.blocks.map(csr.lengths).collect())
+    luck = np.concatenate(graph.user_hashes.map(lambda hashes: chance(hashes, seed=seed)).collect())
+    eligible = np.flatnonzero(degrees >= _least(degrees))
+    chosen = np.zeros(len(degrees), bool)
+    chosen[eligible[np.argsort(luck[eligible], kind="stable")[: settings.analyze.sample]]] = True
+    shared = graph.engine.share(chosen)
+
+    def sample(block: csr_array, span: range) -> csr_array:
+        return csr.where(block, csr.per_entry(block, shared.value[span.start : span.stop]))
+
+    core = Matrix(bought.blocks.map(sample, graph.users.ranges()), graph.items, int(degrees[chosen].sum()))
+    log.info("Grouping %s of %s customers", f"{chosen.sum():,}", f"{len(chosen):,}")
+    return item_neighbors(core.T, measure_of(settings.similarity), _USER_NEIGHBORS).whole()
+
+
+def _least(degrees: NDArray) -> int:
+    return _LEAST_DEGREE if (degrees >= _LEAST_DEGREE).sum() > 1 else 1
+
+
+def _spread(groups: NDArray, matrix: Matrix) -> NDArray:
+    """Rows without a group take the one that their columns vote for. Each round reaches one step farther."""
+    for _ in range(_ROUNDS):
+        waiting = groups == NO_GROUP
+        if waiting.all() or not waiting.any():
+            break
+        elected = _vote(groups, matrix)
+        if (elected[waiting] == NO_GROUP).all():
+            break
+        groups = np.where(waiting, elected, groups)
+    return groups
+
+
+def _vote(groups: NDArray, matrix: Matrix) -> NDArray:
+    """A column splits its vote as its rows are split among the groups."""
+    counts = top_k(Product(matrix.T, Matrix.of(membership(groups), matrix.rows)), _CANDIDATES).keep()
+    sizes = counts.column_sums()
+    expected = sizes / max(sizes.sum(), 1)
+
+    def elect(votes: csr_array) -> NDArray:
+        # As in modularity, only votes beyond a group's share count. Else the largest would take every long row.
+        cast = csr.per_entry(votes, csr.reduce_rows(votes, votes.data))
+        winners, _ = csr.best(votes, 1, by=votes.data + cast * (1 - expected[votes.indices]))
+        return csr.reduce_rows(winners, winners.indices + 1) - 1
+
+    votes = top_k(Product(matrix, counts.map(row_shares)), _CANDIDATES)
+    return np.concatenate(votes.blocks.map(elect).collect())
