@@ -2,11 +2,13 @@
 
     python benchmarks/ingest.py [--rows-per-day 100000] [--rounds 3]
 
-Every figure is the best of its rounds in one warm session, so that no start-up time flatters a ratio.
+Every figure is the best of its rounds. All but the last are from one warm session, without start-up time.
 """
 
 import argparse
 import shutil
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -28,9 +30,9 @@ SCHEMA = "timestamp long, visitorid string, event string, itemid string, transac
 
 
 def day_of_events(day: int, rows: int, late_share: float = 0) -> pa.Table:
-    """Rows in Retail Rocket's layout. Late ones belong to the three days before."""
+    """Rows in Retail Rocket's layout. Late ones are spread over all the days before."""
     random = np.random.default_rng(day)
-    days = day - (random.random(rows) < late_share) * random.integers(1, 4, rows)
+    days = day - (random.random(rows) < late_share) * random.integers(1, DAYS, rows)
     event = random.choice(3, rows, p=[0.8, 0.12, 0.08])
     return pa.table(
         {
@@ -84,6 +86,13 @@ def main(folder: Path, rows: int, rounds: int) -> None:
             day = save(day_of_events(DAYS, rows, late_share), folder / "days" / f"{DAYS}.csv")
             added = best(lambda: cobuy(folder / "days"), history)
             compare(label, added, "that day alone", best(lambda day=day: cobuy(day)))
+
+    def command(path: Path) -> None:
+        arguments = ["ingest", "--events", str(path), "--out", str(out), "--run-id", "benchmark"]
+        subprocess.run([sys.executable, "-m", "cobuy", *arguments], check=True, capture_output=True)
+
+    added = best(lambda: command(folder / "days"), history)
+    compare("the same, as a whole command", added, "that day alone", best(lambda: command(day)))
 
 
 def compare(label: str, seconds: float, other: str, other_seconds: float) -> None:

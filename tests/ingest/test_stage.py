@@ -53,16 +53,18 @@ def test_overlapping_exports_outlive_each_other(out, run, save, stored, capsys):
     assert cli.main(["drop", "3.csv", "--out", out.uri]) == 2
 
 
-def test_events_without_times_are_found_again(run, save, stored):
+@pytest.mark.parametrize("fingerprints", [0, 100])
+def test_events_without_times_are_found_again(run, save, stored, monkeypatch, fingerprints):
+    monkeypatch.setattr("cobuy.ingest.overlap._MAX_FINGERPRINTS", fingerprints)
     run(save("user,item\nann,A\nbob,A\n", "1.csv"))
     assert accounted(run(save("user,item\nann,A\ncy,A\n", "2.csv"))) == [2, 1, 1, 0]
     assert stored("user_id") == ["ann", "bob", "cy"]
 
 
-def test_a_new_day_leaves_stored_files_alone_despite_strays(out, run, save):
+def test_late_events_leave_stored_files_alone(out, run, save):
     run(save(log(A=1) + "ann,B,2099-01-01\nann,C,0\n", "1.csv"))
     before = Table(out, "events").files()
-    run(save(log(A=2), "2.csv"))
+    assert accounted(run(save(log(Late=1, A=2), "2.csv"))) == [2, 2, 0, 0]
     assert set(before) < set(Table(out, "events").files())
 
 

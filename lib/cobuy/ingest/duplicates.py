@@ -16,6 +16,7 @@ from cobuy.tables import BASKET, EVENTS, ITEM, TIME, USER
 
 SOURCE, ALSO_IN = "source_file", "also_in"
 _KEYS = [name for name in EVENTS.names if name not in (SOURCE, ALSO_IN)]
+FINGERPRINTED = [USER, BASKET, ITEM, TIME]
 # While rows are in flight, one dictionary-encoded column lists their files, one to a line.
 _FILES = "files"
 _ODD = 0x5851F42D4C957F2D
@@ -51,17 +52,29 @@ def buckets(events: pa.Table, count: int) -> Iterator[tuple[int, pa.Table]]:
     if count == 1 or not len(events):
         yield 0, events
         return
-    who = pc.coalesce(events[USER], events[BASKET]).combine_chunks().dictionary_encode()
-    hashes = np.fromiter(map(zlib.crc32, who.dictionary.cast(pa.binary()).to_pylist()), np.int64)
     # With the hour in it, the hash also spreads one crawler's rows.
-    bucket = ((hashes[who.indices.to_numpy()] + hours_of(events[TIME])) % count).astype(
-        np.min_scalar_type(count)
-    )
+    bucket = ((_checksums(_who(events)) + hours_of(events[TIME])) % count).astype(np.min_scalar_type(count))
     events = events.take(np.argsort(bucket, kind="stable"))
     sizes = np.bincount(bucket)
     for number, end in enumerate(np.cumsum(sizes)):
         if sizes[number]:
             yield number, events.slice(end - sizes[number], sizes[number])
+
+
+def fingerprints(events: pa.Table) -> np.ndarray:
+    """A number for each row, which equal events share in any process."""
+    times = events[TIME].cast(pa.int64()).fill_null(0).to_numpy()
+    return np.asarray((times * _ODD + _checksums(_who(events))) * _ODD + _checksums(events[ITEM]))
+
+
+def _who(events: pa.Table) -> pa.ChunkedArray:
+    return pc.coalesce(events[USER], events[BASKET])
+
+
+def _checksums(ids: pa.ChunkedArray) -> np.ndarray:
+    coded = _coded(ids)
+    checksums = np.fromiter(map(zlib.crc32, coded.dictionary.cast(pa.binary()).to_pylist()), np.int64)
+    return np.asarray(checksums[coded.indices.to_numpy()])
 
 
 def distinct(events: pa.Table) -> pa.Table:

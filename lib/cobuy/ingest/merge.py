@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,15 +13,17 @@ from pyspark import SparkContext
 
 from cobuy.ingest import duplicates
 from cobuy.ingest.duplicates import ALSO_IN, SOURCE
-from cobuy.ingest.scan import BUCKET_ROWS, NEW, REJECTED, STORED, Cell, Scan, by_kind, event_cells, shuffled
-from cobuy.ingest.times import HOUR, NO_HOUR, hours_of
-from cobuy.ingest.values import flags, whole
+from cobuy.ingest.overlap import Overlap, find_overlap, read_spans
+from cobuy.ingest.scan import NEW, REJECTED, STORED, Cell, Scan, by_kind, event_cells, shuffled
+from cobuy.ingest.times import NO_HOUR, hours_of
+from cobuy.ingest.values import whole
 from cobuy.spark.arrow import from_bytes
 from cobuy.store.delta import Table
 from cobuy.store.location import Location
 from cobuy.tables import TIME, USER
 
 _NEWEST_FILE_ROWS, _FILE_ROWS = 60_000, 1_000_000
+_BUCKET_ROWS = 1_500_000
 _ROW_GROUP_ROWS = 50_000
 _DONE = "done"
 
@@ -33,7 +34,6 @@ class Change:
 
     out: Location
     dropped: frozenset[str]  # files whose rows go
-    hours: np.ndarray  # the sorted hours of the new rows. Only stored rows in these can be duplicates.
     retire_before: int | None = None  # an hour
 
     def is_retired(self, hours: np.ndarray) -> np.ndarray:
@@ -64,14 +64,28 @@ class Outcome:
 
 def merge(context: SparkContext, change: Change, scan: Scan | None) -> Outcome:
     """Write the files that the next versions of both tables need."""
-    stored, overlap = _touched(change)
+    files = Table(change.out, "events").files()
+    spans = read_spans(files)
+    overlap = find_overlap(scan, spans) if scan else Overlap()
+    stored = [
+        file
+        for file, own in zip(files, spans, strict=True)
+        if change.dropped or overlap.touches(own) or change.is_retired(own.first).any()
+    ]
+    stored += Table(change.out, "rejects").files() if change.dropped else []
     new_rows = sum(report.events.total() for report in scan.reports.values()) if scan else 0
-    buckets = max(scan.buckets if scan else 1, math.ceil((new_rows + overlap) / BUCKET_ROWS))
+    buckets = max(scan.buckets if scan else 1, math.ceil((new_rows + overlap.size(spans)) / _BUCKET_ROWS))
+
+    def revisit(file: Location) -> Iterator[Cell]:
+        if file.parent.name == "rejects":
+            return _revisit_rejects(file, change)
+        return _revisit_events(file, change, overlap, buckets)
+
     if scan and not stored and buckets <= 2 * scan.buckets:
         cells, buckets = scan.cells, scan.buckets
     elif stored or scan:
         tasks = min(max(1, len(stored)), max(context.defaultParallelism, buckets))
-        cells = context.parallelize(stored, tasks).flatMap(lambda file: revisit(file, change, buckets))
+        cells = context.parallelize(stored, tasks).flatMap(revisit)
         if scan:
             cells = cells.union(scan.cells.flatMap(lambda cell: _rebucket(cell, buckets)))
         cells = shuffled(cells, buckets)
@@ -83,65 +97,35 @@ def merge(context: SparkContext, change: Change, scan: Scan | None) -> Outcome:
     return total
 
 
-def _touched(change: Change) -> tuple[list[Location], int]:
-    """The stored files that may change, and how many of their rows may meet the new ones."""
-    files = Table(change.out, "events").files()
-    with ThreadPoolExecutor() as pool:
-        spans = list(pool.map(_spans, files))
-    touched, overlap = [], 0
-    for file, file_spans in zip(files, spans, strict=True):
-        first, last, rows = np.array(file_spans, np.int64).reshape(-1, 3).T
-        meets = np.searchsorted(change.hours, first) < np.searchsorted(change.hours, last, side="right")
-        overlap += int(rows[meets].sum())
-        if change.dropped or meets.any() or change.is_retired(first).any():
-            touched.append(file)
-    return touched + (Table(change.out, "rejects").files() if change.dropped else []), overlap
-
-
-def _spans(file: Location) -> Iterable[tuple[int, int, int]]:
-    """The first hour, the last hour and the size of each run of rows, from the file's footer."""
-    metadata = file.parquet_metadata()
-    place = metadata.schema.names.index(TIME)
-    spans = []
-    for group in map(metadata.row_group, range(metadata.num_row_groups)):
-        times = group.column(place).statistics
-        if times is None:
-            spans += [(NO_HOUR, NO_HOUR, 0), (NO_HOUR + 1, -NO_HOUR, group.num_rows)]
-            continue
-        if times.null_count:
-            spans.append((NO_HOUR, NO_HOUR, times.null_count))
-        if times.has_min_max:
-            spans.append((times.min_raw // HOUR, times.max_raw // HOUR, times.num_values))
-    return spans
-
-
-def revisit(file: Location, change: Change, buckets: int) -> Iterator[Cell]:
+def _revisit_events(file: Location, change: Change, overlap: Overlap, buckets: int) -> Iterator[Cell]:
     """Send on the stored rows that may have new twins, and write back the others that stay."""
-    is_events = file.parent == Table(change.out, "events").location
     with file.fs.open_input_file(file.path) as stream:
-        naming = [SOURCE, ALSO_IN] if is_events else [SOURCE]
-        parquet = pq.ParquetFile(stream, read_dictionary=naming, coerce_int96_timestamp_unit="us")
-        glance = parquet.read([*naming, TIME] if is_events else naming, use_threads=False)
-        lists = (text for name in naming for text in glance[name].unique().dictionary.to_pylist())
-        names_dropped = any(change.dropped.intersection(text.split("\n")) for text in lists)
-        hours = hours_of(glance[TIME]) if is_events else np.empty(0, np.int64)
-        meets, retired = np.isin(hours, change.hours), change.is_retired(hours)
-        if not (names_dropped or meets.any() or retired.any()):
+        parquet = pq.ParquetFile(stream, read_dictionary=[SOURCE, ALSO_IN])
+        glance = parquet.read([SOURCE, ALSO_IN, TIME], use_threads=False)
+        hours = hours_of(glance[TIME])
+        twins, retired = overlap.selects(hours, parquet), change.is_retired(hours)
+        lists = (text for name in (SOURCE, ALSO_IN) for text in glance[name].unique().dictionary.to_pylist())
+        if not (
+            twins.any() or retired.any() or any(change.dropped & set(text.split("\n")) for text in lists)
+        ):
             return
-        rows = parquet.read(use_threads=False)
-    outcome = Outcome(removed=[file])
-    if is_events:
-        rows = duplicates.from_stored(rows, change.dropped)
-        held = duplicates.is_held(rows)
-        outcome.counts.update(dropped=int((~held).sum()), retired=int((held & retired & ~meets).sum()))
-        yield from event_cells(STORED, rows.filter(held & meets), buckets)
-        staying = held & ~meets & ~retired
-        outcome.added = (
-            _write_events(change.out, duplicates.as_stored(rows.filter(staying))) if staying.any() else []
+        rows = duplicates.from_stored(parquet.read(use_threads=False), change.dropped)
+    held = duplicates.is_held(rows)
+    yield from event_cells(STORED, rows.filter(held & twins), buckets)
+    staying = rows.filter(held & ~twins & ~retired)
+    written = _write_events(change.out, duplicates.as_stored(staying)) if len(staying) else []
+    counts = Counter(dropped=int((~held).sum()), retired=int((held & retired & ~twins).sum()))
+    yield (0, _DONE), Outcome(written, [file], counts)
+
+
+def _revisit_rejects(file: Location, change: Change) -> Iterator[Cell]:
+    gone = pc.is_in(file.read_parquet([SOURCE])[SOURCE], pa.array(change.dropped))
+    if pc.any(gone).as_py():
+        kept = file.read_parquet().filter(pc.invert(gone))
+        yield (
+            (0, _DONE),
+            Outcome([Table(change.out, "rejects").write_file(kept)] if len(kept) else [], [file]),
         )
-    elif len(kept := rows.filter(~flags(pc.is_in(whole(rows[SOURCE]), pa.array(change.dropped))))):
-        outcome.added = [Table(change.out, "rejects").write_file(kept)]
-    yield (0, _DONE), outcome
 
 
 def _rebucket(cell: Cell, buckets: int) -> Iterator[Cell]:

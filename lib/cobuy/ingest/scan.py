@@ -27,7 +27,6 @@ from cobuy.store.erased import Erased
 Cell = tuple[tuple[int, str], Any]
 NEW, STORED, REJECTED, _REPORT, _DESCRIBED = "new", "stored", "rejected", "report", "described"
 
-BUCKET_ROWS = 1_500_000
 _BUCKET_BYTES = 64 << 20
 _MIN_TASK_BYTES = 2 << 20
 

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
@@ -66,8 +65,7 @@ def ingest(
     gone = _left_their_table(entries, logs)
     after = {name: entry for name, entry in entries.items() if name not in gone} | _entries(found, settings)
     changing = gone | {source.name for source in fresh}
-    hours = np.array(sorted(total.hours), np.int64)
-    change = Change(out, frozenset(changing & entries.keys()), hours, _retire_before(after, settings))
+    change = Change(out, frozenset(changing & entries.keys()), _retire_before(after, settings))
     outcome = _apply(spark, change, found, entries | dict.fromkeys(changing, Entry()), after, before_commit)
 
     if given:
@@ -83,7 +81,7 @@ def ingest(
 def drop(spark: SparkSession, out: Location, names: set[str], before_commit: Callable[[], None]) -> str:
     """Remove the rows of ingested files, and say what went. The files are skipped until they change."""
     entries = ledger.load(out)
-    change = Change(out, frozenset(names), np.empty(0, np.int64))
+    change = Change(out, frozenset(names))
     after = entries | {name: Entry(stamp=entries[name].stamp, dropped=True) for name in names}
     # The stamps stay, so that running the command again after a crash marks the right version of each file.
     during = entries | {name: Entry(stamp=entries[name].stamp) for name in names}
