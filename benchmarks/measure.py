@@ -1,0 +1,93 @@
+"""Runs one command, and measures its whole process tree from outside."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+COBUY = [sys.executable, "-m", "cobuy"]
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    memory_gib: float  # the peak of proportional set sizes, so that shared pages count once
+    shuffle_gib: float
+    capped: str | None  # "time" or "disk", if it was stopped
+
+
+def measure(command, seconds=3600, disk_gib=40, env=None) -> Cost:
+    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as output:
+        env = os.environ | {"SPARK_LOCAL_DIRS": scratch} | (env or {})
+        started, peak, shuffled, capped = time.monotonic(), 0, {}, None
+        process = psutil.Popen(
+            list(map(str, command)), env=env, stdout=output, stderr=output, start_new_session=True
+        )
+        while not capped:
+            with suppress(psutil.TimeoutExpired):
+                process.wait(1)
+                break
+            peak, files = max(peak, _memory(process)), _sizes(Path(scratch))
+            shuffled |= {name: size for name, size in files.items() if name.endswith(".data")}
+            capped = (
+                "time"
+                if time.monotonic() - started > seconds
+                else "disk"
+                if sum(files.values()) > disk_gib * 2**30
+                else None
+            )
+        elapsed = time.monotonic() - started
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        if process.wait() and not capped:
+            output.seek(0)
+            raise SystemExit(f"{command} failed:\n{output.read().decode()[-3000:]}")
+    return Cost(elapsed, peak / 2**30, sum(shuffled.values()) / 2**30, capped)
+
+
+def _memory(process) -> int:
+    total = 0
+    with suppress(psutil.Error):
+        for each in [process, *process.children(recursive=True)]:
+            with suppress(psutil.Error):
+                # Reading the JVM's proportional size would slow it down, and it shares nothing.
+                total += each.memory_info().rss if each.name() == "java" else each.memory_full_info().pss
+    return total
+
+
+def _sizes(folder: Path) -> dict[str, int]:
+    sizes = {}
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(OSError):
+                sizes[name] = Path(parent, name).stat().st_size
+    return sizes
+
+
+def cobuy_run(events, out, *settings, items=None):
+    flags = [flag for setting in settings for flag in ("--set", setting)]
+    return [*COBUY, "run", "--events", events, *(["--items", items] if items else []), "--out", out, *flags]
+
+
+def score(scorer: Path, suite: Path, out: Path, k=20) -> dict[str, float]:
+    """Precision, recall and NDCG of OUT's lists against the suite's test.csv.gz, by an outside script."""
+    return json.loads(
+        subprocess.check_output([sys.executable, scorer, suite, out / "recommendations", str(k)])
+    )
+
+
+def print_row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_header(*names):
+    print_row(*names)
+    print("|---" * len(names) + "|")
