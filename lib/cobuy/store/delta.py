@@ -71,7 +71,8 @@ class Table:
         table = self.open(version)
         if table is None:
             return self.schema.empty_table()
-        return pa.table(QueryBuilder().register("t", table).execute("select * from t").read_all())
+        rows = pa.table(QueryBuilder().register("t", table).execute("select * from t").read_all())
+        return rows.select(self.schema.names).cast(self.schema)  # from views, which few kernels take
 
     def new_file(self) -> Location:
         return self.location / f"{uuid.uuid4().hex}.parquet"
