@@ -1,10 +1,10 @@
 import numpy as np
-from engine.dense_answers import listed, random_matrix, ranking, scores, sums
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 from cobuy.engine.panel import Measure, Panel, merge_ranked
+from engine.dense_answers import listed, random_matrix, ranking, scores, sums
 
 seeds = st.integers(0, 10**6)
 densities = st.sampled_from([0, 0.02, 0.2, 0.9])

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from engine.dense_answers import listed, random_matrix, ranking, scores
 from scipy.sparse import csr_array
 
 from cobuy.config.modeling import EngineSettings
@@ -9,6 +8,7 @@ from cobuy.engine.matrix import Matrix
 from cobuy.engine.panel import Measure
 from cobuy.engine.product import Mask, Product, largest_terms, score_pairs, top_k
 from cobuy.store.matrices import load_matrices, save_matrices
+from engine.dense_answers import listed, random_matrix, ranking, scores
 
 
 @pytest.fixture(params=["broadcast", "grid"])

@@ -23,22 +23,25 @@ class History:
     rating: NDArray
     first_age: NDArray
     last_age: NDArray
+    since_age: NDArray  # of the first event of the strongest kind
     crawler: int
 
     @classmethod
     def of(cls, edges: pa.Table, rows: range, items: int, crawler: int) -> "History":
         """From columns row, item, kind and weight, and any of rating, first_age and last_age."""
         keys = (edges["row"].to_numpy().astype(np.int64) - rows.start) << 31 | edges["item"].to_numpy()
-        order = np.argsort(keys)
+        kind = edges["kind"].to_numpy().astype(np.uint8)
+        order = np.argsort(keys << 6 | kind)
         starts = np.flatnonzero(run_starts(keys[order]))
         pairs = keys[order[starts]]
 
-        def per_pair(name: str, operation: np.ufunc, missing: np.generic) -> NDArray:
+        def per_pair(name: str, operation: np.ufunc | None, missing: np.generic) -> NDArray:
             if name not in edges.column_names:
                 return np.full(len(starts), missing)
-            return operation.reduceat(edges[name].fill_null(missing.item()).to_numpy()[order], starts)
+            values = edges[name].fill_null(missing.item()).to_numpy()[order]
+            return operation.reduceat(values, starts) if operation else values[starts]
 
-        kind = edges["kind"].to_numpy()[order].astype(np.uint8)
+        kind = kind[order]
         orders = np.add.reduceat(edges["weight"].to_numpy()[order] * (kind == kinds.PURCHASE), starts)
         first_age = per_pair("first_age", np.maximum, np.int32(-1))
         return cls(
@@ -47,13 +50,17 @@ class History:
             per_pair("rating", np.fmax, np.float32("nan")),
             np.where(first_age < 0, UNKNOWN_AGE, first_age),
             per_pair("last_age", np.minimum, np.int32(UNKNOWN_AGE)),
+            per_pair("first_age", None, np.int32(UNKNOWN_AGE)),
             crawler,
         )
 
     def where(self, keep: NDArray) -> "History":
         if keep.all():
             return self
-        arrays = {name: getattr(self, name)[keep] for name in ("kinds", "rating", "first_age", "last_age")}
+        arrays = {
+            name: getattr(self, name)[keep]
+            for name in ("kinds", "rating", "first_age", "last_age", "since_age")
+        }
         return replace(self, pairs=csr.where(self.pairs, keep), **arrays)
 
     def liked(self, wanted: int = kinds.LIKED) -> "History":

@@ -138,7 +138,7 @@ def shuffle_log(
         pa.table([ids, named], schema=tables.ITEM_ALIASES).filter(pc.not_equal(ids, named).fill_null(True)),
         {day: count for day, count in sorted(survey.days.items()) if first <= day <= last},
         sum(count for day, count in survey.days.items() if not first <= day <= last),
-        _middle(settings.rating_scale, *survey.ratings),
+        middle_of_scale(settings.rating_scale, *survey.ratings),
         kinds.PURCHASE if survey.has_purchases else kinds.LIKED,
         test is not None,
     )
@@ -154,7 +154,7 @@ def _survey(events: "RDD[pa.Table]") -> _Survey:
     )
 
 
-def _middle(scale: tuple[float, float] | None, lowest: float, highest: float) -> float:
+def middle_of_scale(scale: tuple[float, float] | None, lowest: float, highest: float) -> float:
     """A log of good ratings alone must not make 4 of 5 a dislike, so its scale is one of the usual ones."""
     if scale:
         return sum(scale) / 2

@@ -21,7 +21,7 @@ from cobuy.recommend.descent import Example, descend
 from cobuy.recommend.rules import Rules, make_rules
 
 MOST_USERS = 12_000  # their candidates come to the driver: about 150 MB
-FEWEST_USERS = 100
+FEWEST_USERS = 50
 _SHARE = 0.1
 _ONE_VISIT = 6 * 3600  # seconds
 
@@ -69,7 +69,7 @@ def _latest(history: History, users: NDArray, item_hashes: NDArray, has_times: b
     kind = np.where(liked, history.strongest_kinds, 255)
     strong = liked & (kind == csr.per_entry(pairs, csr.reduce_rows(pairs, kind, np.minimum)))
     luck = chance(csr.per_entry(pairs, users), item_hashes[pairs.indices], seed=2)
-    ages = history.first_age if has_times else (luck * 2**40).astype(np.int64)
+    ages = history.since_age if has_times else (luck * 2**40).astype(np.int64)
 
     def count(which: NDArray) -> NDArray:
         return csr.per_entry(pairs, csr.reduce_rows(pairs, which.astype(np.int32)))

@@ -28,22 +28,22 @@ _KINDS = {"purchases": kinds.PURCHASE, "carts": kinds.CART, "views": kinds.VIEW}
 
 # name: family, candidates, weight before fitting
 _ROLES = {
-    "ease": ("similar items", 60, 1.0),
-    "peak": ("similar items", 0, 0.0),
+    "ease": ("similar items", 60, 0.15),
+    "peak": ("similar items", 0, 0.35),
     "hop": ("similar items", 60, 0.5),
-    "users": ("similar customers", 30, 0.5),
-    "factors": ("taste", 0, 0.2),
+    "users": ("similar customers", 30, 0.15),
+    "factors": ("taste", 0, 0.3),
     "gnn": ("taste", 40, 0.5),
-    "near": ("recent activity", 40, 0.5),
-    "after": ("recent activity", 40, 0.3),
-    "purchases": ("recent activity", 40, 0.3),
-    "carts": ("recent activity", 0, 0.1),
-    "views": ("recent activity", 0, 0.1),
+    "near": ("recent activity", 40, 0.3),
+    "after": ("recent activity", 40, 0.45),
+    "purchases": ("recent activity", 40, 0.75),
+    "carts": ("recent activity", 0, 0.4),
+    "views": ("recent activity", 0, 0.3),
     "own": ("own history", 20, 0.5),
-    "content": ("content", 30, 0.4),
-    "degree": ("popularity", 30, 0.0),
-    "trend": ("popularity", 30, 0.4),
-    "explained": ("popularity", 0, 0.0),
+    "content": ("content", 30, 0.3),
+    "degree": ("popularity", 30, -0.1),
+    "trend": ("popularity", 30, 0.55),
+    "explained": ("popularity", 0, -0.15),
 }
 FIXED_WEIGHTS = {name: weight for name, (_, _, weight) in _ROLES.items()}
 _FROM_OWN_ITEMS = ("ease", "near", "content")
