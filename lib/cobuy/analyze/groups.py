@@ -93,7 +93,7 @@ def _vote(groups: NDArray, matrix: Matrix) -> NDArray:
     expected = sizes / max(sizes.sum(), 1)
 
     def elect(votes: csr_array) -> NDArray:
-        # As in modularity, only votes beyond a group's share count. Else the largest would take every long row.
+        # As in modularity, only votes beyond a group's share count, or the largest would win every long row.
         cast = csr.per_entry(votes, csr.reduce_rows(votes, votes.data))
         winners, _ = csr.best(votes, 1, by=votes.data + cast * (1 - expected[votes.indices]))
         return csr.reduce_rows(winners, winners.indices + 1) - 1

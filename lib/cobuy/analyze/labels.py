@@ -37,7 +37,7 @@ def labels(sales: csr_array, shop: NDArray, catalog: pa.Table, features: Feature
 
 
 def _distinctive(shares: csr_array, overall: NDArray, features: Features) -> csr_array:
-    """Each group's best values of catalog columns or, where none stands out, the best words of its titles."""
+    """Each group's values of catalog columns that stand out or, where none does, the words of its titles."""
     is_column = pc.not_equal(features.kinds, TITLE_KIND).to_numpy(zero_copy_only=False)
     is_word = pc.match_substring_regex(features.keys, _WORD).to_numpy(zero_copy_only=False)
     found = csr.typed((shares @ features.matrix).sorted_indices())

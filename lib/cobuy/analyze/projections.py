@@ -1,14 +1,17 @@
 """One-mode projections: items joined by shared buyers, and users by shared items."""
 
+import os
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 from graphframes import GraphFrame
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from scipy.sparse import csr_array
 
+from cobuy.analyze.served import graph_of
+from cobuy.config import Settings
 from cobuy.engine import csr
 from cobuy.engine.matrix import Matrix
 from cobuy.engine.panel import Measure
@@ -17,13 +20,18 @@ from cobuy.graph import kinds
 from cobuy.graph.graph import Graph
 from cobuy.models.neighbors import item_neighbors
 from cobuy.spark import arrow
+from cobuy.spark.session import with_jars
+from cobuy.store import runs
+from cobuy.store.location import Location
+from cobuy.store.work import Work
 
 _LINKS = pa.schema({"src": pa.int64(), "dst": pa.int64(), "weight": pa.int64()})
 _MOTIFS = {"items": "(via)-[]->(a); (via)-[]->(b)", "users": "(a)-[]->(via); (b)-[]->(via)"}
 
 
 def projection(
-    graph: Graph,
+    spark: SparkSession,
+    out: str | os.PathLike[str],
     side: Literal["items", "users"] = "items",
     *,
     weighted: bool = True,
@@ -31,15 +39,19 @@ def projection(
     top_k: int | None = None,
     max_pairs: int = 500_000_000,
 ) -> GraphFrame:
-    """The items or the users, with edges whose `weight` is the number of buyers or items that they share.
+    """The served run's items or users, with edges whose `weight` counts the buyers or items they share.
 
     Without `top_k` every pair has an edge in each direction, and a join of more than `max_pairs` rows is
-    refused. With it, each vertex has edges to the k that it shares most with, at any size.
+    refused. With it, each vertex has edges to the k that it shares most with.
     """
     if side not in _MOTIFS:
         raise CobuyError(f"A projection's side is items or users, not {side!r}.")
     if top_k is not None and top_k < 1:
         raise CobuyError(f"top_k must be at least 1, or None for the full projection, but is {top_k}.")
+    run = runs.served(Location.of(out))
+    graph = graph_of(
+        with_jars(spark), Work(Location.of(out), run.run_id), Settings.model_validate(run.settings)
+    )
     bought = graph.matrix(graph.strongest)
     # The projection is onto this matrix's columns.
     matrix, first = (bought, 0) if side == "items" else (bought.T, graph.shape.first_user)

@@ -3,19 +3,21 @@
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from pyspark.sql import SparkSession
 from scipy.sparse import csr_array
 
 from cobuy.analyze.communities import membership
 from cobuy.analyze.groups import item_groups, user_groups
 from cobuy.analyze.labels import labels
+from cobuy.analyze.served import graph_of
 from cobuy.config import Settings
 from cobuy.engine import csr
 from cobuy.engine.matrix import Matrix
 from cobuy.engine.product import Product, top_k
 from cobuy.errors import CobuyError
 from cobuy.graph import kinds
-from cobuy.graph.graph import Graph
 from cobuy.spark import machine
+from cobuy.store.work import Work
 from cobuy.tables import CUSTOMER_SEGMENTS, ITEM_GROUPS
 
 UNGROUPED = "No group: nothing links these to one"
@@ -24,8 +26,9 @@ _BYTES_PER_CUSTOMER = 400
 _ITEMS_PER_SEGMENT = 500
 
 
-def analyze(graph: Graph, settings: Settings, run_id: str) -> dict[str, pa.Table]:
+def analyze(spark: SparkSession, work: Work, settings: Settings) -> dict[str, pa.Table]:
     """Both tables, by name. Groups are numbered from 1 by falling size, and 0 holds what is in none."""
+    graph = graph_of(spark, work, settings)
     most = machine.memory_bytes() // 2 // _BYTES_PER_CUSTOMER
     if graph.users.size > most:
         raise CobuyError(
@@ -38,7 +41,7 @@ def analyze(graph: Graph, settings: Settings, run_id: str) -> dict[str, pa.Table
     def rows(keys: pa.ChunkedArray, groups: NDArray, sales: csr_array, schema: pa.Schema) -> pa.Table:
         numbers, names = groups + 1, [UNGROUPED, *labels(sales, fans, graph.catalog, graph.features)]
         label = pa.DictionaryArray.from_arrays(numbers, names)
-        columns = [keys, numbers, np.bincount(numbers)[numbers], label, pa.repeat(run_id, len(keys))]
+        columns = [keys, numbers, np.bincount(numbers)[numbers], label, pa.repeat(work.run_id, len(keys))]
         return pa.table(columns, schema.names).drop_null()  # an erased user has no id
 
     items, users = item_groups(graph, settings), user_groups(graph, settings)

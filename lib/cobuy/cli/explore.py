@@ -122,17 +122,12 @@ def _analyze(args: argparse.Namespace) -> None:
     work, settings = Work(out, run.run_id), settings_of(args, Settings.model_validate(run.settings))
 
     from cobuy.analyze import analyze
-    from cobuy.engine.blocks import Engine
-    from cobuy.graph.storage import has_graph, load_graph
     from cobuy.publish import amend, writing
     from cobuy.query import show_groups
     from cobuy.spark.session import session
 
-    if not has_graph(work.folder("graph")):
-        raise CobuyError(f"The graph of run {run.run_id} is no longer in {work.root}. Make a new run first.")
     with session(args.verbose, [out]) as spark:
-        engine = Engine.of(spark, settings.engine)
-        tables = analyze(load_graph(engine, work.folder("graph")), settings, run.run_id)
+        tables = analyze(spark, work, settings)
     with writing(out) as lease:
         amend(work, lease, tables)
     print(show_groups(out).render())

@@ -57,7 +57,7 @@ def _plain(value: Any) -> Any:
 def _csv(table: pa.Table) -> str:
     def cell(value: Any) -> Any:
         if isinstance(value, list | dict):
-            return json.dumps(value, ensure_ascii=False)
+            return printable(json.dumps(value, ensure_ascii=False))
         if not isinstance(value, str):
             return value
         text = "\n".join(map(printable, value.split("\n")))

@@ -32,6 +32,7 @@ class Snapshot:
         self.run = served(self.out)
         self._engine = QueryBuilder()
         self._engine.execute(f"set datafusion.runtime.memory_limit = '{_MEMORY_LIMIT}'")
+        self._engine.execute("set datafusion.sql_parser.enable_ident_normalization = true")  # any letter case
         self._unopened = set(SCHEMAS)
 
     def setting(self, key: str) -> Any:

@@ -49,7 +49,7 @@ def _draw(found: Network, customer_ids: bool = False) -> Figure | None:
     graph = nx.Graph(zip(found.edges["src"].to_pylist(), found.edges["dst"].to_pylist(), strict=True))
     if not graph:
         return None
-    layout = nx.spring_layout(graph, method="energy", iterations=200, seed=0)
+    layout = nx.spring_layout(graph, method="energy", iterations=50, seed=0)
     places = {vertex: [round(float(value), 4) for value in place] for vertex, place in layout.items()}
     lines = {
         axis: [at for a, b in graph.edges for at in (places[a][i], places[b][i], None)]
@@ -91,7 +91,7 @@ def _item_trace(items: list[dict[str, Any]], color: str, most: int) -> dict[str,
         name = "other items"
     marker = {
         "color": color if first["group_id"] is not None else charts.ACCENT,
-        "size": [round(6 + 14 * math.sqrt(item["degree"] / most), 1) for item in items],
+        "size": [round(4 + 11 * math.sqrt(item["degree"] / most), 1) for item in items],
         "line": {"color": "white", "width": 1},
         "opacity": 1,
     }

@@ -1,5 +1,6 @@
 """A few customers' lists, with the reason for each item."""
 
+from string import ascii_uppercase
 from typing import Any
 
 from cobuy.query.snapshot import Snapshot
@@ -25,15 +26,23 @@ def sample_lists(shop: Snapshot, customer_ids: bool) -> list[dict[str, Any]]:
         rows=_ROWS,
     )
     rows = shop.titled(lists).to_pylist(maps_as_pydicts="strict")
-    return [
-        {
-            "name": f"Customer {user['key'] if customer_ids else chr(ord('A') + place)}",
-            "known": user["degree"],
-            "history": shop.titled(history_of(shop, user["id"]).slice(0, _ROWS)).to_pylist(),
-            "list": [row | {"reason": _reason(row)} for row in rows if row["user_id"] == user["key"]],
-        }
-        for place, user in enumerate(users)
-    ]
+    samples = []
+    for letter, user in zip(ascii_uppercase, users, strict=False):
+        own = [row | {"reason": _reason(row)} for row in rows if row["user_id"] == user["key"]]
+        history = _history(shop, user["id"], {row["because_item_id"] for row in own})
+        name = f"Customer {user['key'] if customer_ids else letter}"
+        samples.append({"name": name, "known": user["degree"], "history": history, "list": own})
+    return samples
+
+
+def _history(shop: Snapshot, vertex: int, reasons: set[str]) -> list[dict[str, Any]]:
+    """The last thing done with a few items: those behind the list, and then the latest."""
+    latest: dict[str, dict[str, Any]] = {}
+    for row in history_of(shop, vertex).to_pylist():
+        latest.setdefault(row["item_id"], row)
+    shown = sorted(latest, key=lambda item: item not in reasons)[:_ROWS]
+    titles = shop.titles(shown)
+    return [latest[item] | {"title": titles.get(item)} for item in shown]
 
 
 def _reason(row: dict[str, Any]) -> str:
