@@ -9,7 +9,7 @@ from deltalake import DeltaTable, write_deltalake
 from cobuy import cli
 from cobuy.config import Settings
 from cobuy.errors import CobuyError
-from cobuy.ingest import load_catalog, read_events, standardize, standardize_catalog, stored_events
+from cobuy.ingest import drop, load_catalog, read_events, standardize, standardize_catalog, stored_events
 from cobuy.store.delta import Table
 from cobuy.store.erased import Erased
 
@@ -51,6 +51,29 @@ def test_overlapping_exports_outlive_each_other(out, run, save, stored, capsys):
     assert accounted(run(folder)) == [0, 0, 0, 0]
     assert (stored(), stored("also_in")) == (["C", "Fixed"], [None, None])
     assert cli.main(["drop", "3.csv", "--out", out.uri]) == 2
+
+
+def test_any_history_of_changes_leaves_the_union_of_the_files(spark, out, run, save):
+    chance, files = random.Random(1), {}
+    events = [(user, item, day) for user in ("ann", "bob", "") for item in "AB" for day in ("", "2024-05-01")]
+    for step in range(8):
+        if step in (4, 6):
+            files.pop(file := min(files))
+            drop(spark, out, {file}, lambda: None)
+        else:
+            rows = chance.choices(events, k=8)
+            text = "user,item,time,order\n" + "".join(f"{','.join(row)},1\n" for row in rows)
+            files[file := save(text, f"{step % 3}.csv")] = set(rows)
+            run(file)
+        found = [
+            (
+                (row["user_id"] or "", row["item_id"], f"{row['timestamp'] or ''}"[:10]),
+                [row["source_file"], *(row["also_in"] or "").splitlines()],
+            )
+            for row in Table(out, "events").read().to_pylist()
+        ]
+        holders = {event: [name for name in sorted(files) if event in files[name]] for event in events}
+        assert sorted(found) == sorted(entry for entry in holders.items() if entry[1])
 
 
 @pytest.mark.parametrize("fingerprints", [0, 100])

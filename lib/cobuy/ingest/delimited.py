@@ -43,13 +43,13 @@ def find_header(head: bytes, vocabulary: Vocabulary, settings: TextFormat) -> He
     separators = settings.separator or _SEPARATORS
     if settings.header:
         return _given_header(lines, separators, tuple(settings.header))
-    seen = [row for separator in separators for row in _candidates(_rows(lines, separator))]
-    named = [
-        row
-        for row in seen
-        if _filled(row) > 1 and vocabulary.recognized(row.names) == len(vocabulary.required)
-    ]
-    return next(iter(named), None) or max(
+    seen = []
+    for separator in separators:
+        for row in _candidates(_rows(lines, separator)):
+            if _filled(row) > 1 and vocabulary.recognized(row.names) == len(vocabulary.required):
+                return row
+            seen.append(row)
+    return max(
         seen, key=lambda row: (vocabulary.recognized(row.names), _filled(row)), default=Header((), ",", 0)
     )
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cobuy.ingest.times import hours_of
+from cobuy.ingest.times import hours_of, micros_of
 from cobuy.ingest.values import flags, whole
 from cobuy.tables import BASKET, EVENTS, ITEM, TIME, USER
 
@@ -63,7 +63,7 @@ def buckets(events: pa.Table, count: int) -> Iterator[tuple[int, pa.Table]]:
 
 def fingerprints(events: pa.Table) -> np.ndarray:
     """A number for each row, which equal events share in any process."""
-    times = events[TIME].cast(pa.int64()).fill_null(0).to_numpy()
+    times = micros_of(events[TIME])
     return np.asarray((times * _ODD + _checksums(_who(events))) * _ODD + _checksums(events[ITEM]))
 
 
@@ -95,7 +95,7 @@ def distinct(events: pa.Table) -> pa.Table:
 
 def _may_have_twins(events: pa.Table) -> np.ndarray:
     """The rows that share a hash of user, item and time. Sorting hashes is far quicker than grouping rows."""
-    hashes = events[TIME].cast(pa.int64()).fill_null(0).to_numpy()
+    hashes = micros_of(events[TIME])
     for name in (USER, ITEM):
         hashes = hashes * _ODD + _coded(events[name]).indices.fill_null(-1).to_numpy()
     ordered = np.sort(hashes)

@@ -102,8 +102,7 @@ def _revisit_events(file: Location, change: Change, overlap: Overlap, buckets: i
     with file.fs.open_input_file(file.path) as stream:
         parquet = pq.ParquetFile(stream, read_dictionary=[SOURCE, ALSO_IN])
         glance = parquet.read([SOURCE, ALSO_IN, TIME], use_threads=False)
-        hours = hours_of(glance[TIME])
-        twins, retired = overlap.selects(hours, parquet), change.is_retired(hours)
+        twins, retired = overlap.selects(glance[TIME], parquet), change.is_retired(hours_of(glance[TIME]))
         lists = (text for name in (SOURCE, ALSO_IN) for text in glance[name].unique().dictionary.to_pylist())
         if not (
             twins.any() or retired.any() or any(change.dropped & set(text.split("\n")) for text in lists)

@@ -6,17 +6,20 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from cobuy.ingest.duplicates import FINGERPRINTED, fingerprints
 from cobuy.ingest.report import Report
 from cobuy.ingest.scan import NEW, Cell, Scan
-from cobuy.ingest.times import HOUR, NO_HOUR, hours_of
+from cobuy.ingest.times import HOUR, NO_HOUR, hours_of, micros_of
+from cobuy.ingest.values import flags
 from cobuy.spark.arrow import from_bytes
 from cobuy.store.location import Location
 from cobuy.tables import TIME
 
-_MAX_FINGERPRINTS = 2_000_000  # 16 MB, which pass through the driver
+_MAX_FINGERPRINTS = 2_000_000  # 32 MB, which pass through the driver
 
 
 def _none() -> np.ndarray:
@@ -38,9 +41,10 @@ class Spans:
 
 @dataclass(frozen=True)
 class Overlap:
-    """The new rows' hours that stored files reach over. Each array is sorted."""
+    """The new rows' hours that stored files reach over. The hours are sorted."""
 
-    quiet_hours: np.ndarray = field(default_factory=_none)  # their new rows are known by fingerprint
+    quiet_hours: np.ndarray = field(default_factory=_none)  # their new rows are known by time and fingerprint
+    times: np.ndarray = field(default_factory=_none)
     fingerprints: np.ndarray = field(default_factory=_none)
     busy_hours: np.ndarray = field(default_factory=_none)  # any stored row in these may have a new twin
 
@@ -51,15 +55,17 @@ class Overlap:
         """About the most stored rows that it selects."""
         return len(self.fingerprints) + sum(int(s.rows[s.meeting(self.busy_hours)].sum()) for s in stored)
 
-    def selects(self, hours: np.ndarray, stored: pq.ParquetFile) -> np.ndarray:
-        """Which rows of a stored file may have a new twin, given their hours."""
-        selected, quiet = np.isin(hours, self.busy_hours), np.isin(hours, self.quiet_hours)
-        if quiet.any():
-            own = fingerprints(stored.read(FINGERPRINTED, use_threads=False).filter(quiet))
-            selected[quiet] = (
-                self.fingerprints.take(np.searchsorted(self.fingerprints, own), mode="clip") == own
-            )
+    def selects(self, times: pa.ChunkedArray, stored: pq.ParquetFile) -> np.ndarray:
+        """Which rows of a stored file may have a new twin. Their times alone often rule that out."""
+        selected, suspect = _among(hours_of(times), self.busy_hours), _among(micros_of(times), self.times)
+        if suspect.any():
+            own = fingerprints(stored.read(FINGERPRINTED, use_threads=False).filter(suspect))
+            selected[suspect] |= _among(own, self.fingerprints)
         return selected
+
+
+def _among(values: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return flags(pc.is_in(pa.array(values), pa.array(others)))
 
 
 def find_overlap(scan: Scan, stored: Sequence[Spans]) -> Overlap:
@@ -80,10 +86,12 @@ def find_overlap(scan: Scan, stored: Sequence[Spans]) -> Overlap:
     def of_cell(cell: Cell) -> Iterator[np.ndarray]:
         if cell[0][1] == NEW:
             events = from_bytes(cell[1])
-            yield fingerprints(events.filter(np.isin(hours_of(events[TIME]), quiet)))
+            events = events.filter(_among(hours_of(events[TIME]), quiet))
+            yield np.stack([micros_of(events[TIME]), fingerprints(events)])
 
     found = scan.cells.context.runJob(scan.cells.flatMap(of_cell), list, range(scan.buckets))
-    return Overlap(quiet, np.sort(np.concatenate(found)), busy)
+    times, prints = np.hstack(found)
+    return Overlap(quiet, times, prints, busy)
 
 
 def read_spans(files: Sequence[Location]) -> list[Spans]:

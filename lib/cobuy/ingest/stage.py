@@ -56,10 +56,11 @@ def ingest(
         frames = {source.name: frames[source.name] for source in fresh if source.name in frames}
         found = scan(spark, fresh, frames, settings, Erased.load(out), orders)
     total = Report.total(found.reports.values() if found else [])
+    nothing_at_all = not total.events and not _state(events)[1]
     # An export without rows must not pass for a quiet day, nor wipe out what it held before.
-    if fresh and not total.events and (len(fresh) == len(logs) or not _row_count(events)):
+    if fresh and (nothing_at_all or (not total.events and len(fresh) == len(logs))):
         raise no_events(listed([source.name for source in fresh], 3), total)
-    if not fresh and not _row_count(events):
+    if nothing_at_all:
         raise CobuyError(f"{out} holds no events. Name a new or changed log with --events.")
 
     gone = _left_their_table(entries, logs)
@@ -70,11 +71,10 @@ def ingest(
 
     if given:
         (ledger.folder(out) / _CATALOG).write_parquet(given.items)
-    counts = summary.counts(total, outcome.counts, _row_count(events))
+    version, size = _state(events)
+    counts = summary.counts(total, outcome.counts, size)
     notes = summary.readings(found.sources, found.reports) if found else []
     notes += summary.accounts(total, counts) + _unread(logs, changing, entries, settings)
-    version = events.version()
-    assert version is not None
     return Ingested(version, _catalog(out, settings), counts, notes + (given.notes if given else []))
 
 
@@ -88,7 +88,7 @@ def drop(spark: SparkSession, out: Location, names: set[str], before_commit: Cal
     outcome = _apply(spark, change, None, during, after, before_commit)
     return (
         f"Dropped {outcome.counts['dropped']:,} events that only {listed(sorted(names), 3)} held. "
-        f"{_row_count(Table(out, 'events')):,} remain. The next run's lists will be built without them."
+        f"{_state(Table(out, 'events'))[1]:,} remain. The next run's lists will be built without them."
     )
 
 
@@ -206,6 +206,9 @@ def _kept(out: Location, name: str, schema: pa.Schema) -> pa.Table:
     return file.read_parquet().cast(schema) if file.exists() else schema.empty_table()
 
 
-def _row_count(table: Table) -> int:
+def _state(table: Table) -> tuple[int, int]:
+    """A table's version and its number of rows."""
     opened = table.open()
-    return sum(pa.table(opened.get_add_actions())["num_records"].to_pylist()) if opened else 0
+    if opened is None:
+        return -1, 0
+    return opened.version(), sum(pa.table(opened.get_add_actions())["num_records"].to_pylist())
