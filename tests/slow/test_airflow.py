@@ -52,15 +52,13 @@ def query(lab, sql):
         return database.execute(sql).fetchall()
 
 
-def test_a_good_day_publishes_and_updates_the_asset(lab, airflow, local_out):
+def test_a_good_day_publishes_and_updates_the_asset(lab, airflow):
     tasks, _ = airflow("2024-01-29", code=0)
     assert tasks == dict.fromkeys(STAGES, ("success", 1))
     run = runs.served(Location.of(lab.folder / "out"))
     assert (run.run_id, run.as_of) == ("20240129T000000", datetime(2024, 1, 29, tzinfo=UTC))
     assert "freshness" in [gate["name"] for gate in run.gates]
-    assert len(lab.lists(lab.folder / "out")["recommendations"]) == len(
-        lab.lists(local_out)["recommendations"]
-    )
+    assert len(lab.lists(lab.folder / "out")["recommendations"]) == 400 * 20
     assert query(lab, "select source_task_id from asset_event") == [("publish",)]
 
 

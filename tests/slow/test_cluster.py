@@ -48,8 +48,8 @@ def packed(lab):
     lab.run("uv", "venv", "--relocatable", "--python", sys.executable, "env")
     lab.run("uv", "pip", "install", "--python", "env", "--no-config", lab.repository)
     lab.run("uv", "pip", "uninstall", "--python", "env", "pyspark", "py4j")
-    lab.run("tar", "-C", "env", "-cf", "env.tar", ".")
-    return lab.folder / "env.tar"
+    lab.run("tar", "-C", "env", "-I", "gzip -1", "-cf", "env.tar.gz", ".")
+    return lab.folder / "env.tar.gz"
 
 
 def submit(lab, master, executors_python, *flags):
