@@ -25,7 +25,7 @@ class ThreeCores(Engine):
 
 
 def chosen(name):
-    return settings(model__name=name, recommend__k=K, gnn__epochs=15)
+    return settings(model__name=name, recommend__k=K, gnn__max_steps=30)
 
 
 @pytest.fixture(scope="module")

@@ -11,8 +11,8 @@ from cobuy.engine.kernels import select
 
 def make(indptr: ArrayLike, indices: ArrayLike, values: ArrayLike, width: int) -> csr_array:
     """A block with the types that the kernels are compiled for."""
-    starts = np.require(indptr, np.int32, "CW")
-    arrays = (np.require(values, np.float32, "CW"), np.require(indices, np.int32, "CW"), starts)
+    starts = np.require(indptr, np.int32, ["C", "W"])
+    arrays = (np.require(values, np.float32, ["C", "W"]), np.require(indices, np.int32, ["C", "W"]), starts)
     return csr_array(arrays, shape=(len(starts) - 1, width))
 
 

@@ -1,7 +1,7 @@
 """One cell of the block join: a block of A's rows against a panel of B's columns. No Spark here."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from cobuy.engine import csr
 from cobuy.engine.kernels import dense, sparse
 
-Block = csr_array | NDArray
+Block: TypeAlias = csr_array | NDArray
 Ranked = tuple[csr_array, NDArray]  # scores, best first in each row, and the sums behind them
 
 
@@ -64,7 +64,7 @@ class Panel:
     def whole(cls, right: Block, measure: Measure) -> "Panel":
         width = right.shape[1]
         if isinstance(right, np.ndarray):
-            return cls(range(width), width, vectors=np.require(right.T, np.float32, "CW"))
+            return cls(range(width), width, vectors=np.require(right.T, np.float32, ["C", "W"]))
         return cls._sparse(csr.typed(right), measure, range(width), width, None)
 
     @classmethod
@@ -72,7 +72,7 @@ class Panel:
         """From B's columns, given as rows. Only the inner indices in use take room."""
         columns = range(start, start + transposed.shape[0])
         if isinstance(transposed, np.ndarray):
-            return cls(columns, width, vectors=np.require(transposed, np.float32, "CW"))
+            return cls(columns, width, vectors=np.require(transposed, np.float32, ["C", "W"]))
         present, indices = np.unique(transposed.indices, return_inverse=True)
         # One more row, left empty, stands for every index that is absent.
         compact = csr.make(transposed.indptr, indices, transposed.data, len(present) + 1)
@@ -119,7 +119,7 @@ class Panel:
         own, inside = self._own(pairs)
         result = np.zeros(pairs.nnz, np.float32)
         if self.vectors is not None:
-            result[inside] = dense.sums_at(np.require(left, np.float32, "CW"), self.vectors, own)
+            result[inside] = dense.sums_at(np.require(left, np.float32, ["C", "W"]), self.vectors, own)
         else:
             result[inside] = sparse.sums_at(*self._operands(left, measure), len(self.columns), own)
         return result

@@ -51,7 +51,8 @@ def _by_band(model: str, totals: Totals) -> list[dict[str, object]]:
 
 def for_reading(results: pa.Table) -> tuple[pa.Table, pa.Table]:
     """The overall rows with each interval beside its figure, and NDCG by length of history."""
-    overall, bands = [], {}  # type: ignore[var-annotated]
+    overall = []
+    bands: dict[str, dict[str, object]] = {}
     for row in results.to_pylist():
         if row["history"] != "all":
             bands.setdefault(row["history"], {"history": row["history"], "users": row["users"]})[

@@ -17,6 +17,7 @@ from cobuy.engine import csr
 from cobuy.engine.blocks import Blocks, together
 from cobuy.engine.matrix import Matrix
 from cobuy.evaluate.metrics import Totals, per_user
+from cobuy.evaluate.ratings import rating_errors
 from cobuy.graph.build import HELD_OUT, Built, build_graph
 from cobuy.graph.graph import Graph, user_row
 from cobuy.graph.history import History
@@ -98,8 +99,6 @@ class Trial:
         scored = dict(zip((model, "popular"), both.reduce(lambda a, b: tuple(map(add, a, b))), strict=True))
         values = {name: totals.means | self.health(totals) for name, totals in scored.items()}
         if model == "gcn":
-            from cobuy.evaluate.ratings import rating_errors
-
             values[model] |= rating_errors(fitted, self.graph.per_user(self.held.map(attrgetter("ratings"))))
         rows = [
             (run_id, name, metric, settings.recommend.k, value, scored[name].standard_errors.get(metric))

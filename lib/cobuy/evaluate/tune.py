@@ -14,12 +14,15 @@ from cobuy.evaluate.trial import Trial
 log = logging.getLogger(__name__)
 
 _NEIGHBORS = [10, 20, 50, 100, 200, 500]
-_NEIGHBORHOOD = {
+_NEIGHBORHOOD: dict[str, list[Any]] = {
     "similarity.measure": ["jaccard", "cosine", "dice"],
     "similarity.neighbors": _NEIGHBORS,
     "similarity.shrink": [0, 2, 5, 10, 20, 50, 100],
 }
-_WALK = {"similarity.neighbors": _NEIGHBORS, "model.alpha": [0.2, 0.4, 0.6, 0.8, 1.0, 1.3]}
+_WALK: dict[str, list[Any]] = {
+    "similarity.neighbors": _NEIGHBORS,
+    "model.alpha": [0.2, 0.4, 0.6, 0.8, 1.0, 1.3],
+}
 SPACES: dict[str, dict[str, list[Any]]] = {
     "hybrid": {"similarity.neighbors": [50, 100, 200], "model.ridge": [1.25, 2.5, 5.0, 10.0, 20.0]},
     "item": _NEIGHBORHOOD | {"similarity.content_weight": [0, 0.1, 0.2, 0.5, 1, 2]},

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from cobuy.engine import csr
-from cobuy.graph import kinds
+from cobuy.graph.kinds import LIKED, PURCHASE, REJECTED
 from cobuy.graph.netting import run_starts
 
 UNKNOWN_AGE = np.iinfo(np.int32).max
@@ -42,7 +42,7 @@ class History:
             return operation.reduceat(values, starts) if operation else values[starts]
 
         kind = kind[order]
-        orders = np.add.reduceat(edges["weight"].to_numpy()[order] * (kind == kinds.PURCHASE), starts)
+        orders = np.add.reduceat(edges["weight"].to_numpy()[order] * (kind == PURCHASE), starts)
         first_age = per_pair("first_age", np.maximum, np.int32(-1))
         return cls(
             csr.from_rows(pairs >> 31, pairs & (2**31 - 1), orders, (len(rows), items)),
@@ -63,13 +63,13 @@ class History:
         }
         return replace(self, pairs=csr.where(self.pairs, keep), **arrays)
 
-    def liked(self, wanted: int = kinds.LIKED) -> "History":
+    def liked(self, wanted: int = LIKED) -> "History":
         return self.where(self.is_liked(wanted))
 
-    def is_liked(self, wanted: int = kinds.LIKED) -> NDArray:
+    def is_liked(self, wanted: int = LIKED) -> NDArray:
         """What models may learn from: no item that was returned or disliked, and nothing of a crawler's."""
         human = csr.per_entry(self.pairs, csr.lengths(self.pairs) <= self.crawler)
-        return (self.kinds & wanted > 0) & (self.kinds & kinds.REJECTED == 0) & human
+        return (self.kinds & wanted > 0) & (self.kinds & REJECTED == 0) & human
 
     @property
     def binary(self) -> csr_array:

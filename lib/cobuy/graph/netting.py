@@ -17,6 +17,7 @@ LATEST = np.iinfo(np.int64).max
 class Edges:
     """In order of user, item and kind."""
 
+    counts: Counter[str]
     user: NDArray
     item: NDArray
     kind: NDArray
@@ -24,7 +25,6 @@ class Edges:
     first: NDArray
     last: NDArray
     rating: NDArray
-    counts: Counter[str]
 
     @property
     def pair(self) -> NDArray:
@@ -74,9 +74,8 @@ def net(events: Events, liked_from: float) -> Edges:
         "disliked": keep & (kind == kinds.DISLIKE),
     }
     columns = (events.user[heads], events.item[heads], kind, weight, first, last, rating)
-    return Edges(
-        *(column[keep] for column in columns), counts=Counter({k: int(v.sum()) for k, v in counts.items()})
-    )
+    totals = Counter({name: int(which.sum()) for name, which in counts.items()})
+    return Edges(totals, *(column[keep] for column in columns))
 
 
 def _count_orders(group: NDArray, basket: NDArray, time: NDArray, groups: int) -> NDArray:

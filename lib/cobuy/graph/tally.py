@@ -1,7 +1,7 @@
 """One block's part of a graph, and what the driver must know of it to number the vertices. No Spark here."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -97,16 +97,7 @@ def make_part(
         present_kinds,
         int(known.time.max(initial=NO_TIME)),
     )
-    edges = Edges(
-        place[edges.user],
-        edges.item,
-        edges.kind,
-        edges.weight,
-        edges.first,
-        edges.last,
-        edges.rating,
-        edges.counts,
-    )
+    edges = replace(edges, user=place[edges.user])
     return Part(
         known.users.filter(present),
         edges,

@@ -100,8 +100,14 @@ def _stage(job: Job, name: str, stage: Callable[[Job, Location], Outcome]) -> No
     with _progress(name) as seconds:
         outcome = stage(job, job.work.begin(name))
         job.lease.check()
-        facts = {"as_of": job.as_of, "events_version": job.events_version, "seconds": seconds()}
-        job.work.finish(name, Manifest(settings=job.settings, **facts, **vars(outcome)))
+        manifest = Manifest(
+            settings=job.settings,
+            as_of=job.as_of,
+            events_version=job.events_version,
+            seconds=seconds(),
+            **vars(outcome),
+        )
+        job.work.finish(name, manifest)
     for note in outcome.notes:
         log.info("  %s", printable(note))
 

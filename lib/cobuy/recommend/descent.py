@@ -16,10 +16,8 @@ Example = tuple[NDArray, NDArray]  # one user's candidates x inputs, and which c
 
 def descend(start: Blend, examples: list[Example]) -> Blend:
     """Starts from `start`, and is drawn back toward it. Examples come in a random order, each with a hit."""
-    center = (
-        sum(inputs.sum(axis=0, dtype=float) for inputs, _ in examples)
-        / sum(len(hits) for _, hits in examples)
-    ).astype(np.float32)
+    total = np.sum([inputs.sum(axis=0, dtype=float) for inputs, _ in examples], axis=0)
+    center = (total / sum(len(hits) for _, hits in examples)).astype(np.float32)
     count = -(-len(examples) // _BATCH_USERS)
     batches = [_batch(examples[first::count], center) for first in range(count)]
     weights = linear, inner, bias, outer = [

@@ -124,7 +124,8 @@ def _select(graph: Graph, selectors: list[str], setting: str, any_case: bool) ->
 
 
 def _caps(catalog: pa.Table, limits: dict[str, int]) -> Caps:
-    items, groups, sizes = [np.empty(0, int)], [np.empty(0, int)], []
+    items, groups = [np.empty(0, int)], [np.empty(0, int)]
+    sizes: list[int] = []
     for column, limit in limits.items():
         rows = feature_rows(catalog, column, "rules.max_per")
         values = rows["value"].combine_chunks().dictionary_encode()

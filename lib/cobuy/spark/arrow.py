@@ -30,7 +30,7 @@ def from_bytes(cell: bytes | bytearray | pa.Buffer) -> pa.Table:
 
 def collect(frame: DataFrame, schema: pa.Schema) -> pa.Table:
     """A small frame's rows on the driver."""
-    batches = frame.select(schema.names)._collect_as_arrow()
+    batches = frame.select(schema.names)._collect_as_arrow()  # type: ignore[operator]
     return pa.Table.from_batches(batches).cast(schema) if batches else schema.empty_table()
 
 

@@ -1,10 +1,7 @@
 """Many small ridge regressions: each row of a binary matrix on a few other rows."""
 
-from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from cobuy.engine.kernels.select import kernel, u
@@ -13,9 +10,12 @@ from cobuy.engine.kernels.sparse import Pattern
 _UNMET = -1
 
 
-@intrinsic
-def _popcount(_context: Any, word: Any) -> Any:
-    return types.uint64(types.uint64), lambda _c, builder, _s, args: builder.ctpop(args[0])
+@kernel
+def _popcount(word: np.uint64) -> np.uint64:
+    """LLVM knows this pattern, and makes it one instruction."""
+    word -= (word >> u(1)) & u(0x5555555555555555)
+    word = (word & u(0x3333333333333333)) + ((word >> u(2)) & u(0x3333333333333333))
+    return ((word + (word >> u(4))) & u(0x0F0F0F0F0F0F0F0F)) * u(0x0101010101010101) >> u(56)
 
 
 @kernel

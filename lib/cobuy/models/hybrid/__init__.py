@@ -31,6 +31,7 @@ _ROLES = {
     "ease": ("similar items", 60, 0.15),
     "peak": ("similar items", 0, 0.35),
     "hop": ("similar items", 60, 0.5),
+    "far": ("similar items", 0, 0.0),
     "users": ("similar customers", 30, 0.15),
     "factors": ("taste", 0, 0.3),
     "gnn": ("taste", 40, 0.5),
@@ -107,10 +108,12 @@ def _collaborative(
     vectors = fitted["factors"].whole()
     shared = graph.engine.share(vectors)
     taste = Matrix(rare.blocks.map(lambda block: block @ shared.value), fitted["factors"].columns, 0)
+    hop = Product(top_k(Product(rare, ease), _NEIGHBORS), ease)
     return {
         "ease": Product(own, ease),
         "peak": Product(own, ease.map(_squared)),
-        "hop": Product(top_k(Product(rare, ease), _NEIGHBORS), ease),
+        "hop": hop,
+        "far": Product(top_k(hop, _NEIGHBORS), ease),
         "users": Product(alike.map(_squared), damped),
         "factors": Product(taste, Matrix.of(vectors * root[:, None], graph.items).T),
     }
