@@ -38,7 +38,7 @@ def adjusted_rand(first, second):
 
 
 def write_planted(file, customers):
-    """An id modulo GROUPS is its group. Customers buy 4 to 8 times, mostly from theirs, and by a power law."""
+    """An id modulo GROUPS is its group. Customers buy 4 to 8 times, mostly from theirs, by a power law."""
     rng = np.random.default_rng(0)
     users = np.repeat(np.arange(customers), rng.integers(4, 9, customers))
     groups = np.where(rng.random(len(users)) < LOYALTY, users, rng.integers(GROUPS, size=len(users))) % GROUPS
@@ -65,7 +65,8 @@ def compare(spark, out, is_planted=False):
 
     shop = Snapshot(out)
     links = shop.rows(
-        "select item_id, similar_item_id, score from similar_items where relation = 'also_bought' order by 1, 2"
+        "select item_id, similar_item_id, score from similar_items "
+        "where relation = 'also_bought' order by 1, 2"
     )
     graph = igraph.Graph.TupleList((tuple(row.values()) for row in links), weights=True).simplify(
         combine_edges="max"

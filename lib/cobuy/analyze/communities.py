@@ -9,6 +9,8 @@ from cobuy.engine import csr
 
 NO_GROUP = -1
 _ITERATIONS = 3
+# One trial can miss the best modularity by a few percent. Small graphs can afford several.
+_MOST_TRIALS, _EDGES_FOR_TRIALS = 5, 3_000_000
 
 
 def communities(neighbors: csr_array, resolution: float, seed: int) -> NDArray:
@@ -19,7 +21,10 @@ def communities(neighbors: csr_array, resolution: float, seed: int) -> NDArray:
     if len(linked):
         links = links[linked][:, linked].sorted_indices()
         arrays = links.indptr.astype(np.int64), links.indices.astype(np.int32), links.data.astype(np.float64)
-        _, found = leiden_csr(*arrays, len(linked), resolution=resolution, iterations=_ITERATIONS, seed=seed)
+        trials = int(np.clip(_EDGES_FOR_TRIALS // links.nnz, 1, _MOST_TRIALS))
+        _, found = leiden_csr(
+            *arrays, len(linked), resolution=resolution, iterations=_ITERATIONS, seed=seed, trials=trials
+        )
         groups[linked[list(found)]] = list(found.values())
     return groups
 

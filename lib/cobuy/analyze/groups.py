@@ -10,7 +10,7 @@ from cobuy.analyze.communities import NO_GROUP, by_size, communities, membership
 from cobuy.config import Settings
 from cobuy.engine import csr
 from cobuy.engine.matrix import Matrix
-from cobuy.engine.product import Product, top_k
+from cobuy.engine.product import Mask, Product, top_k
 from cobuy.graph import kinds
 from cobuy.graph.graph import Graph
 from cobuy.graph.hashing import chance
@@ -20,8 +20,6 @@ log = logging.getLogger(__name__)
 
 # These bound the driver's graph, with the size of the core.
 _MOST_ITEM_NEIGHBORS, _USER_NEIGHBORS = 100, 30
-# A vertex with one edge is like every other one on that edge, and would make a group of it.
-_LEAST_DEGREE = 2
 _CANDIDATES, _ROUNDS = 10, 3
 
 
@@ -38,17 +36,15 @@ def user_groups(graph: Graph, settings: Settings) -> NDArray:
 
 
 def item_core(graph: Graph, settings: Settings) -> csr_array:
-    """The neighbor graph of the items with the most buyers."""
+    """The neighbor graph of the items with the most buyers. As in `also_bought`, rare pairs are left out."""
     bought, similarity = graph.matrix(graph.strongest), settings.similarity
-    buyers = bought.column_sums()
-    chosen = np.zeros(len(buyers), bool)
-    chosen[np.argsort(-buyers, kind="stable")[: settings.analyze.sample]] = True
-    chosen &= buyers >= _least(buyers)
+    chosen = np.zeros(graph.items.size, bool)
+    chosen[np.argsort(-bought.column_sums(), kind="stable")[: settings.analyze.sample]] = True
     core = bought.map(lambda block: csr.where(block, chosen[block.indices]))
-    log.info("Grouping %s items", f"{chosen.sum():,}")
-    return item_neighbors(
-        core, measure_of(similarity), min(similarity.neighbors, _MOST_ITEM_NEIGHBORS)
-    ).whole()
+    log.info("Clustering %s of %s items", f"{chosen.sum():,}", f"{len(chosen):,}")
+    mask = Mask.off_diagonal(core.T, least=similarity.min_cooccurrences)
+    k = min(similarity.neighbors, _MOST_ITEM_NEIGHBORS)
+    return top_k(Product(core.T, core, measure_of(similarity)), k, mask).whole()
 
 
 def user_core(graph: Graph, settings: Settings) -> csr_array:
@@ -56,7 +52,8 @@ def user_core(graph: Graph, settings: Settings) -> csr_array:
     bought, seed = graph.matrix(graph.strongest), settings.analyze.seed
     degrees = np.concatenate(bought.blocks.map(csr.lengths).collect())
     luck = np.concatenate(graph.user_hashes.map(lambda hashes: chance(hashes, seed=seed)).collect())
-    eligible = np.flatnonzero(degrees >= _least(degrees))
+    # The buyers of one item alone are all alike, and would make a segment for each item.
+    eligible = np.flatnonzero(degrees > 1 if (degrees > 1).sum() > 1 else degrees)
     chosen = np.zeros(len(degrees), bool)
     chosen[eligible[np.argsort(luck[eligible], kind="stable")[: settings.analyze.sample]]] = True
     shared = graph.engine.share(chosen)
@@ -65,12 +62,8 @@ def user_core(graph: Graph, settings: Settings) -> csr_array:
         return csr.where(block, csr.per_entry(block, shared.value[span.start : span.stop]))
 
     core = Matrix(bought.blocks.map(sample, graph.users.ranges()), graph.items, int(degrees[chosen].sum()))
-    log.info("Grouping %s of %s customers", f"{chosen.sum():,}", f"{len(chosen):,}")
+    log.info("Clustering %s of %s customers", f"{chosen.sum():,}", f"{len(chosen):,}")
     return item_neighbors(core.T, measure_of(settings.similarity), _USER_NEIGHBORS).whole()
-
-
-def _least(degrees: NDArray) -> int:
-    return _LEAST_DEGREE if (degrees >= _LEAST_DEGREE).sum() > 1 else 1
 
 
 def _spread(groups: NDArray, matrix: Matrix) -> NDArray:

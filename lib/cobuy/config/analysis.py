@@ -1,6 +1,6 @@
 """Settings for groups and segments."""
 
-from pydantic import Field, NonNegativeInt, PositiveFloat
+from pydantic import Field, PositiveFloat
 
 from cobuy.config.section import Section
 
@@ -10,7 +10,7 @@ class Analyze(Section):
     """Higher values give more and smaller groups and segments."""
     sample: int = Field(default=50_000, ge=10, le=1_000_000)
     """The most items, and the most customers, that the driver clusters. The rest join those groups."""
-    seed: NonNegativeInt = 0
+    seed: int = Field(default=0, ge=0, lt=2**32)
     """Seeds the sample of customers and the clustering."""
 
 

@@ -32,7 +32,8 @@ _TOTALS = "sum(purchases) as purchases, sum(units) as units, sum(returned) as re
 
 _BEST_SELLERS = f"""
     select item_id, sum(p.purchases) as purchases,
-        count(case when p.purchases > 0 then user_id end) as buyers, sum(units) as units, sum(returned) as returned
+        count(case when p.purchases > 0 then user_id end) as buyers,
+        sum(units) as units, sum(returned) as returned
     from (select user_id, item_id, {_TOTALS} from lines group by user_id, item_id) p
     group by item_id having sum(p.purchases) > 0
     order by purchases desc, buyers desc, item_id limit $limit"""
