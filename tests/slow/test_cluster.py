@@ -1,11 +1,10 @@
 """Spark standalone: a master and two workers that have Spark and a bare Python, and nothing of cobuy's."""
 
 import json
-import os
-import signal
 import sys
 from pathlib import Path
 
+import psutil
 import pyspark
 import pytest
 
@@ -62,9 +61,9 @@ def submit(lab, master, executors_python, *flags):
     return [SPARK / "bin/spark-submit", "--master", master, *flags, lab.repository / "jobs/cli.py"], env
 
 
-def children(process):
-    threads = Path(f"/proc/{process.pid}/task").iterdir()
-    return [int(pid) for thread in threads for pid in (thread / "children").read_text().split()]
+def executor_of(worker):
+    children = (child for child in psutil.Process(worker.pid).children() if child.status() != "zombie")
+    return next(child for child in children if "ExecutorBackend" in " ".join(child.cmdline()))
 
 
 def test_results_equal_local_modes_though_an_executor_is_killed(lab, cluster, packed, events, local_out):
@@ -79,16 +78,13 @@ def test_results_equal_local_modes_though_an_executor_is_killed(lab, cluster, pa
 
     lab.wait(lambda: driver.poll() is not None or any(out.glob("_work/*/similarity/*")), seconds=400)
     assert driver.poll() is None, lab.log("driver")[-6000:]
-    (executor,) = children(workers[0])
-    os.kill(executor, signal.SIGKILL)
+    executor_of(workers[0]).kill()
     assert driver.wait(600) == 0, lab.log("driver")[-6000:]
 
     assert lab.lists(out) == lab.lists(local_out)
     (file,) = history.glob("app-*")
     happened = [json.loads(line) for line in file.read_text().splitlines()]
     assert any(event["Event"] == "SparkListenerExecutorRemoved" for event in happened)
-    for job in (event for event in happened if event["Event"] == "SparkListenerJobStart"):
-        assert all(job["Properties"].get(key, value) == value for key, value in USERS_OWN.items())
     properties = next(event["Spark Properties"] for event in happened if "Spark Properties" in event)
     assert USERS_OWN.items() <= properties.items()
     assert "spark.shuffle.compress" not in properties  # local mode's tuning

@@ -3,7 +3,7 @@
 import pytest
 
 pytestmark = pytest.mark.slow
-CORE = ["tests/engine", "tests/spark", "tests/test_pipeline.py"]
+CORE = ["tests/engine", "tests/spark", "tests/pipeline"]
 PARTS = {"core": CORE, "rest": [f"--ignore={path}" for path in CORE]}
 
 
