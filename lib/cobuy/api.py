@@ -9,11 +9,12 @@ from graphframes import GraphFrame
 from pyspark.sql import DataFrame, SparkSession
 
 from cobuy import ingest, tables
+from cobuy.analyze.projections import projection
 from cobuy.config import Settings
 from cobuy.engine.blocks import Engine
 from cobuy.engine.matrix import Matrix
 from cobuy.evaluate import compare as comparing
-from cobuy.graph import source, stored
+from cobuy.graph import stored
 from cobuy.graph.build import build_graph
 from cobuy.graph.graph import Graph
 from cobuy.graph.log import Log, shuffle_log
@@ -30,7 +31,7 @@ from cobuy.spark import arrow
 from cobuy.spark.session import with_jars
 from cobuy.store.location import Location
 
-__all__ = ["Recommender", "compare", "fit", "load_graph"]
+__all__ = ["Recommender", "compare", "fit", "load_graph", "projection"]
 
 SettingsLike = Settings | Mapping[str, Any] | None
 
@@ -106,8 +107,6 @@ def _settings(settings: SettingsLike) -> Settings:
 
 def _log(events: DataFrame, items: DataFrame | None, test: DataFrame | None, settings: Settings) -> Log:
     engine = Engine.of(with_jars(events.sparkSession), settings.engine)
-    catalog = tables.ITEMS.empty_table() if items is None else ingest.standardize_catalog(items, settings)
-    test_rows = None if test is None else source.given(ingest.standardize(test, settings))
-    return shuffle_log(
-        engine, source.given(ingest.standardize(events, settings)), catalog, settings.graph, test=test_rows
-    )
+    given = ingest.read_frames(events, items, settings)
+    test_rows = None if test is None else ingest.read_frames(test, None, settings).events
+    return shuffle_log(engine, given.events, given.catalog, settings.graph, test=test_rows)

@@ -9,9 +9,10 @@ from deltalake import DeltaTable, write_deltalake
 from cobuy import cli
 from cobuy.config import Settings
 from cobuy.errors import CobuyError
-from cobuy.ingest import drop, load_catalog, read_events, standardize, standardize_catalog, stored_events
+from cobuy.ingest import drop, load_catalog, locate, read_frames, read_sources
 from cobuy.store.delta import Table
 from cobuy.store.erased import Erased
+from cobuy.store.frames import read_table
 
 
 def log(**days):
@@ -31,7 +32,11 @@ def test_a_second_run_stores_nothing_twice(spark, out, run, save, stored):
         assert (accounted(again), again.events_version) == ([0, 0, 0, 0], first.events_version)
         assert "2 of the 2 stored events came from earlier runs." in again.notes
     assert stored("raw", "rejects") == ["ann,C,soon"]
-    rows = stored_events(spark, out, first.events_version).select("item_id", "source_file").collect()
+    rows = (
+        read_table(spark, Table(out, "events"), first.events_version)
+        .select("item_id", "source_file")
+        .collect()
+    )
     assert sorted(map(tuple, rows)) == [("A", file), ("B", file)]
 
 
@@ -196,11 +201,20 @@ def test_the_last_catalog_is_remembered_and_the_log_fills_its_gaps(spark, out, r
     file = save("user,item,title,brand\nann,A,Old,Acme\nann,B,Tea,Acme\n")
     run(file, items=save("id,name,brand\nA,Mug,Best\n", "items.csv"))
     assert run().catalog.to_pylist() == [
-        {"item_id": "A", "title": "Mug", "in_stock": None, "features": [("brand", ["Best"])]},
-        {"item_id": "B", "title": "Tea", "in_stock": None, "features": [("brand", ["Acme"])]},
+        {"item_id": "A", "title": "Mug", "in_stock": None, "features": [("brand", ["Best"])], "listed": True},
+        {
+            "item_id": "B",
+            "title": "Tea",
+            "in_stock": None,
+            "features": [("brand", ["Acme"])],
+            "listed": False,
+        },
     ]
-    load_catalog(spark, out, save("id,stock\nB,0\n", "items.csv"), Settings())
-    assert load_catalog(spark, out, None, Settings())["in_stock"].to_pylist() == [None, False]
+    load_catalog(spark, out, locate([], save("id,stock\nB,0\n", "items.csv"), Settings()), Settings())
+    assert load_catalog(spark, out, locate([], None, Settings()), Settings())["in_stock"].to_pylist() == [
+        None,
+        False,
+    ]
 
 
 def test_dataframes_and_test_files_get_the_same_cleaning(spark, save):
@@ -209,10 +223,10 @@ def test_dataframes_and_test_files_get_the_same_cleaning(spark, save):
         [(2**53 + 1, " A", noon)] * 2 + [(1, None, noon)], "visitorid long, sku string, ts timestamp"
     )
     file = save(f"user,item,time\n{2**53 + 1},A,2024-05-01 12:00\n")
-    for events in (standardize(frame, Settings()), read_events(spark, file, Settings())):
-        rows = events.selectExpr("user_id", "item_id", "event", "unix_seconds(timestamp)").collect()
-        assert list(map(tuple, rows)) == [(str(2**53 + 1), "A", "purchase", noon.timestamp())]
-    items = standardize_catalog(spark.sql("select 7 as id, array('a') as tags"), Settings())
-    assert items.to_pylist() == [
-        {"item_id": "7", "title": None, "in_stock": None, "features": [("tags", ["a"])]}
+    given = read_frames(frame, spark.sql("select 7 as id, array('a') as tags"), Settings())
+    for each in (given, read_sources(spark, locate([file], None, Settings()), Settings())):
+        [row] = pa.concat_tables(each.events.collect()).to_pylist()
+        assert list(row.values())[:4] == [str(2**53 + 1), "A", "purchase", noon]
+    assert given.catalog.to_pylist() == [
+        {"item_id": "7", "title": None, "in_stock": None, "features": [("tags", ["a"])], "listed": True}
     ]

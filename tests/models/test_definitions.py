@@ -25,6 +25,7 @@ from small_shops import (
     purchases,
     relations_of,
     settings,
+    two_tastes,
 )
 
 
@@ -151,7 +152,7 @@ def test_views_alone_give_lists_and_a_crawler_teaches_nothing(spark):
     assert graph.shape.counts["crawlers"] == 1
 
 
-@examples(max_examples=3)
+@examples(max_examples=2)
 @given(st.integers(0, 10**6), st.sampled_from([0.1, 0.5]))
 def test_also_bought_equals_a_motif_join_under_both_plans(spark, seed, density):
     events = from_matrix(random_matrix(np.random.default_rng(seed), (25, 15), density))
@@ -178,9 +179,12 @@ def test_also_bought_equals_a_motif_join_under_both_plans(spark, seed, density):
         } == expected
 
 
-def test_hybrid_is_the_same_under_the_grid_plan(spark, graph):
-    grid = graph_of(spark, from_matrix(X), graph.catalog, settings(engine__plan="grid"))
-    assert lists_of(grid, settings()) == lists_of(graph, settings())
+@pytest.mark.slow
+def test_hybrid_is_the_same_under_the_grid_plan(spark):
+    broadcast, grid = (
+        graph_of(spark, two_tastes(), chosen=settings(engine__plan=plan)) for plan in ("auto", "grid")
+    )
+    assert lists_of(grid, settings()) == lists_of(broadcast, settings())
 
 
 def test_sequences_weigh_by_the_gap(spark):

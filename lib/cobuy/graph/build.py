@@ -121,11 +121,11 @@ def _order_items(log: Log, tally: Tally) -> tuple[NDArray, pa.Table, pa.Table]:
     """The products that are in the graph, in order, with their rows of the catalog and their sales."""
     sums = dict(zip(SUMS, tally.sums, strict=True))
     rows = pc.index_in(log.products, log.catalog[tables.ITEM].combine_chunks())
-    listed = rows.is_valid().to_numpy(zero_copy_only=False)
+    listed = log.catalog["listed"].take(rows).fill_null(False).to_numpy()
     present = np.flatnonzero(listed | (sums.pop("mentions") + sums["guest_orders"] > 0))
     order = present[np.argsort(-sums["buyers"][present], kind="stable")]
     items = log.catalog.select(tables.ITEMS.names).take(rows.take(order))
-    sales = {"first_sale": _times(tally.first_sale), "last_sale": _times(tally.last_sale)}
+    sales = {"listed": listed, "first_sale": _times(tally.first_sale), "last_sale": _times(tally.last_sale)}
     return (
         order,
         items.set_column(0, tables.ITEM, log.products.take(order)),

@@ -65,6 +65,7 @@ def _merge(product: str, rows: list[dict]) -> dict:
         tables.ITEM: product,
         "title": next((row["title"] for row in rows if row["title"]), None),
         "in_stock": max((row["in_stock"] for row in rows if row["in_stock"] is not None), default=None),
+        "listed": any(row["listed"] for row in rows),
         "features": [(column, sorted(values)) for column, values in sorted(features.items())],
     }
 
@@ -90,6 +91,17 @@ def doubts(items: pa.Table) -> list[str]:
             "To keep them out of the lists, set graph.exclude_items."
         )
     return notes
+
+
+def mismatch(items: pa.Table, facts: pa.Table) -> list[str]:
+    """A note if the catalog lacks most of the log's items, as when one spells an id 10 and the other 10.0."""
+    listed, used = facts["listed"].to_numpy(), facts["users"].to_numpy() > 0
+    if not listed.any() or listed[used].mean() >= 0.5:
+        return []
+    lacking, example = items[tables.ITEM].filter(used & ~listed), items[tables.ITEM].filter(listed)[-1]
+    return [
+        f"The catalog lacks {len(lacking):,} of the log's {used.sum():,} items, such as {lacking[0]}. Its ids look like {example}."
+    ]
 
 
 def require_products(products: pa.Array, events: int) -> None:

@@ -1,11 +1,10 @@
-"""Events as distributed Arrow tables, from wherever they are."""
+"""The stored events, as distributed Arrow tables."""
 
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pyspark import RDD, StorageLevel
-from pyspark.sql import DataFrame
+from pyspark import RDD
 
 from cobuy.engine.blocks import Engine
 from cobuy.spark import arrow
@@ -30,9 +29,3 @@ def stored(engine: Engine, files: Sequence[Location]) -> "RDD[pa.Table]":
     # Dealt out in turn, since neighboring files are often alike in size.
     hands = engine.spark.sparkContext.parallelize([files[first::tasks] for first in range(tasks)], tasks)
     return hands.flatMap(lambda hand: arrow.gather(batch for file in hand for batch in read(file)))
-
-
-def given(events: DataFrame) -> "RDD[pa.Table]":
-    """A frame with the columns of `events`."""
-    cells = arrow.to_cells(events.select(_READ.names), lambda table: iter([(0, table.cast(_READ))]))
-    return cells.persist(StorageLevel.MEMORY_AND_DISK).values().map(arrow.from_bytes)

@@ -1,8 +1,8 @@
-"""Reading a shop's logs and its catalog into `events`, `rejects` and `items`."""
+"""Reading a shop's logs and its catalog, in whatever form it has them, into `events`, `rejects` and `items`."""
 
-from cobuy.ingest.frames import read_events, standardize, standardize_catalog
 from cobuy.ingest.inputs import Sources, locate
-from cobuy.ingest.stage import Ingested, drop, ingest, ingested_files, load_catalog, stored_events
+from cobuy.ingest.stage import Ingested, drop, ingest, ingested_files, load_catalog
+from cobuy.ingest.unstored import read_frames, read_sources
 
 __all__ = [
     "Ingested",
@@ -12,8 +12,6 @@ __all__ = [
     "ingested_files",
     "load_catalog",
     "locate",
-    "read_events",
-    "standardize",
-    "standardize_catalog",
-    "stored_events",
+    "read_frames",
+    "read_sources",
 ]

@@ -66,9 +66,15 @@ def build(name: str, batches: Iterable[Rows], settings: Settings) -> Catalog:
 
 
 def with_described(items: pa.Table, about_items: pa.Table, settings: Settings) -> pa.Table:
-    """The catalog, with its gaps filled from what the log says."""
-    if not len(about_items):
-        return items
+    """The catalog, with its gaps filled from what the log says. `listed` marks the catalog's own items.
+
+    The others exist only through their events, so they must not appear in a graph of an earlier period.
+    """
+    known = _filled(items, about_items, settings) if len(about_items) else items
+    return known.append_column("listed", pc.is_in(known[ITEM], whole(items[ITEM])))
+
+
+def _filled(items: pa.Table, about_items: pa.Table, settings: Settings) -> pa.Table:
     said = described.latest(about_items).select(ENTRIES.names)
     given = entries_of(whole(items[ITEM]), "", whole(items["features"]))
     extra = said.filter(pc.not_equal(said["column"], TITLE_KIND))

@@ -5,14 +5,14 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import SparkSession
 
 from cobuy.config import Settings
 from cobuy.errors import CobuyError
 from cobuy.ingest import catalog, described, ledger, summary
 from cobuy.ingest.checks import day_first_of
 from cobuy.ingest.files import TABLE, matches, resolved
-from cobuy.ingest.inputs import Sources, locate, open_tables, read_catalog
+from cobuy.ingest.inputs import Sources, open_tables, read_catalog
 from cobuy.ingest.ledger import Entry
 from cobuy.ingest.merge import Change, Outcome, merge
 from cobuy.ingest.names import listed
@@ -21,7 +21,6 @@ from cobuy.ingest.scan import Scan, scan
 from cobuy.ingest.sources import Source
 from cobuy.store.delta import Table
 from cobuy.store.erased import Erased
-from cobuy.store.frames import read_table
 from cobuy.store.location import Location
 from cobuy.tables import ITEMS
 
@@ -108,16 +107,16 @@ def _ingested_as(path: str, entries: Mapping[str, Entry], out: Location) -> list
     return names or same_name
 
 
-def load_catalog(spark: SparkSession, out: Location, items: str | None, settings: Settings) -> pa.Table:
-    """The catalog at `items`, which OUT then remembers, or else the last one that it was given."""
-    if items:
-        given = read_catalog(spark, locate([], items, settings).items, settings)
-        (ledger.folder(out) / _CATALOG).write_parquet(given.items)
-    return _catalog(out, settings)
-
-
-def stored_events(spark: SparkSession, out: Location, version: int | None) -> DataFrame:
-    return read_table(spark, Table(out, "events"), version)
+def load_catalog(
+    spark: SparkSession, out: Location, sources: Sources, settings: Settings, remember: bool = True
+) -> pa.Table:
+    """The catalog among `sources`, or else the last one that OUT was given, with what the stored log adds."""
+    if not sources.items:
+        return _catalog(out, settings)
+    given = read_catalog(spark, sources.items, settings).items
+    if remember:
+        (ledger.folder(out) / _CATALOG).write_parquet(given)
+    return _catalog(out, settings, given)
 
 
 def _apply(
@@ -195,10 +194,9 @@ def _unread(
     return notes
 
 
-def _catalog(out: Location, settings: Settings) -> pa.Table:
-    return catalog.with_described(
-        _kept(out, _CATALOG, ITEMS), _kept(out, _DESCRIBED, described.DESCRIBED), settings
-    )
+def _catalog(out: Location, settings: Settings, given: pa.Table | None = None) -> pa.Table:
+    items = _kept(out, _CATALOG, ITEMS) if given is None else given
+    return catalog.with_described(items, _kept(out, _DESCRIBED, described.DESCRIBED), settings)
 
 
 def _kept(out: Location, name: str, schema: pa.Schema) -> pa.Table:

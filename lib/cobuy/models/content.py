@@ -12,12 +12,13 @@ from cobuy.config import Settings
 from cobuy.config.modeling import SimilaritySettings
 from cobuy.engine import csr
 from cobuy.engine.blocks import Blocks
+from cobuy.engine.kernels import sparse
 from cobuy.engine.matrix import Matrix
 from cobuy.engine.product import Mask, Product, top_k
 from cobuy.errors import CobuyError
 from cobuy.graph.graph import Graph
 from cobuy.graph.history import History
-from cobuy.models.signal import Signal
+from cobuy.models.signal import PairScorer, Signal
 from cobuy.tables import TITLE_KIND
 
 
@@ -39,16 +40,32 @@ def signals(
 
 def similarity(graph: Graph, settings: SimilaritySettings) -> Product | None:
     """Items x items: the cosine of their features, weighted by rarity. None without any features."""
-    links = _chosen(graph, settings)
-    if not links.nnz:
+    unit = _unit_vectors(graph, settings)
+    if not unit.nnz:
         return None
+    columns = graph.engine.axis_of([unit.shape[1]])
+    left, right = (Matrix.of(part, graph.items, columns) for part in (unit, bounded(unit, settings)))
+    return Product(left, right.T)
+
+
+def profile_match(graph: Graph, weights: Matrix, settings: SimilaritySettings) -> PairScorer:
+    """An item's summed cosine with all of a user's weighted items, and not only with its neighbors."""
+    shared = graph.engine.share(_unit_vectors(graph, settings))
+
+    def match(own: csr_array, pairs: csr_array) -> NDArray:
+        unit = shared.value
+        operands = ((block.indptr, block.indices, block.data) for block in (csr.typed(own @ unit), unit))
+        return sparse.dots_at(*operands, unit.shape[1], (pairs.indptr, pairs.indices))
+
+    return lambda pairs: weights.blocks.map(match, pairs.blocks)
+
+
+def _unit_vectors(graph: Graph, settings: SimilaritySettings) -> csr_array:
+    links = _chosen(graph, settings)
     frequency = np.bincount(links.indices, minlength=links.shape[1])
     rarity = csr.scaled(links, columns=np.log((1 + graph.items.size) / np.maximum(frequency, 1)))
     lengths = np.sqrt(csr.reduce_rows(rarity, np.square(rarity.data, dtype=np.float64)))
-    unit = csr.scaled(rarity, rows=1 / np.maximum(lengths, 1e-30))
-    columns = graph.engine.axis_of([links.shape[1]])
-    left, right = (Matrix.of(part, graph.items, columns) for part in (unit, bounded(graph, unit, settings)))
-    return Product(left, right.T)
+    return csr.scaled(rarity, rows=1 / np.maximum(lengths, 1e-30))
 
 
 def plain_features(graph: Graph, settings: SimilaritySettings) -> csr_array:
@@ -60,7 +77,7 @@ def plain_features(graph: Graph, settings: SimilaritySettings) -> csr_array:
     return columns if columns.nnz and settings.features is None else links
 
 
-def bounded(graph: Graph, links: csr_array, settings: SimilaritySettings) -> csr_array:
+def bounded(links: csr_array, settings: SimilaritySettings) -> csr_array:
     """A feature of very many items leads only to the most popular of them."""
     by_feature = csr.typed(links.T.tocsr())
     return csr.typed(csr.where(by_feature, csr.places(by_feature) < settings.max_fanout).T.tocsr())

@@ -22,9 +22,7 @@ def fit(graph: Graph, settings: Settings) -> dict[str, Matrix]:
     if not similarity.content_weight:
         return {"neighbors": item_neighbors(buyers, measure, similarity.neighbors)}
     features = content.plain_features(graph, similarity) * similarity.content_weight
-    left, right = (
-        _beside(buyers.T, part) for part in (features, content.bounded(graph, features, similarity))
-    )
+    left, right = (_beside(buyers.T, part) for part in (features, content.bounded(features, similarity)))
     return {
         "neighbors": top_k(Product(left, right.T, measure), similarity.neighbors, Mask.off_diagonal(left))
     }

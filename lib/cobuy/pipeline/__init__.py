@@ -71,6 +71,7 @@ def republish(
     out: Location, settings: Settings, items: str | None = None, *, force: bool = False, verbose: bool = False
 ) -> str:
     """The served run's graph and model under new rules or a new catalog, as a new run. Returns its id."""
+    sources = ingest.locate([], items, settings)
     with writing(out) as lease:
         served = Work(out, runs.served(out).run_id)
         before = served.manifest("similarity")
@@ -88,7 +89,7 @@ def republish(
             job = Job(
                 spark, Work(out, _new_run_id()), lease, settings, before.as_of, before.events_version, None
             )
-            catalog = ingest.load_catalog(spark, out, items, settings)
+            catalog = ingest.load_catalog(spark, out, sources, settings)
             _stage(job, "graph", lambda job, folder: stages.copy_graph(job, folder, served, catalog))
             _stage(job, "similarity", lambda job, folder: stages.copy_similarity(job, folder, served))
             _stage(job, "recommend", stages.recommend)

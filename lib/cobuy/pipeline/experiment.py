@@ -6,6 +6,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 
+import pyarrow as pa
+from pyspark import RDD
+from pyspark.sql import SparkSession
+
 from cobuy import ingest
 from cobuy.config import Settings
 from cobuy.engine.blocks import Engine
@@ -16,7 +20,6 @@ from cobuy.graph.build import HELD_OUT
 from cobuy.graph.log import Log, shuffle_log
 from cobuy.graph.splits import choose_split
 from cobuy.graph.storage import open_graph
-from cobuy.ingest.inputs import read_catalog
 from cobuy.spark import arrow
 from cobuy.spark.session import session
 from cobuy.store.delta import Table
@@ -39,19 +42,24 @@ def opened_log(
     if not events and not files:
         raise CobuyError(f"{out} holds no events. Name a log with --events.")
     with session(verbose, [out, *events, items]) as spark:
-        engine, test = Engine.of(spark, settings.engine), settings.evaluate.test
-        rows = (
-            source.given(ingest.read_events(spark, events[0], settings))
-            if events
-            else source.stored(engine, files)
-        )
-        test_rows = source.given(ingest.read_events(spark, test, settings)) if test else None
-        catalog = (
-            read_catalog(spark, sources.items, settings).items
-            if items
-            else ingest.load_catalog(spark, out, None, settings)
-        )
-        yield shuffle_log(engine, rows, catalog, settings.graph, as_of, test_rows)
+        engine = Engine.of(spark, settings.engine)
+        if events:
+            given = ingest.read_sources(spark, sources, settings)
+            rows, catalog = given.events, given.catalog
+        else:
+            rows, catalog = (
+                source.stored(engine, files),
+                ingest.load_catalog(spark, out, sources, settings, remember=False),
+            )
+        yield shuffle_log(engine, rows, catalog, settings.graph, as_of, given_test(spark, settings))
+
+
+def given_test(spark: SparkSession, settings: Settings) -> "RDD[pa.Table] | None":
+    """The events of the file that `evaluate.test` names."""
+    path = settings.evaluate.test
+    return (
+        ingest.read_sources(spark, ingest.locate([path], None, settings), settings).events if path else None
+    )
 
 
 def trial_of(events: Log, settings: Settings) -> Trial:

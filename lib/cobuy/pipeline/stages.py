@@ -18,6 +18,7 @@ from cobuy.graph.log import shuffle_log
 from cobuy.graph.storage import load_catalog, load_held_out, save_graph
 from cobuy.models import model_of
 from cobuy.models.signal import ITEM_VECTORS, USER_NEIGHBORS, USER_VECTORS
+from cobuy.pipeline.experiment import given_test
 from cobuy.pipeline.job import Job, Outcome
 from cobuy.recommend import rows
 from cobuy.recommend.learning import learn_blend
@@ -40,9 +41,9 @@ def ingest(job: Job, folder: Location) -> Outcome:
 
 
 def graph(job: Job, folder: Location) -> Outcome:
-    settings, test = job.settings, job.settings.evaluate.test if job.settings.evaluate.enabled else None
+    settings = job.settings
     events = source.stored(job.engine, Table(job.work.out, "events").files(job.events_version))
-    test_events = source.given(reading.read_events(job.spark, test, settings)) if test else None
+    test_events = given_test(job.spark, settings) if settings.evaluate.enabled else None
     catalog = (job.work.folder("ingest") / _CATALOG).read_parquet()
     log = shuffle_log(job.engine, events, catalog, settings.graph, job.as_of, test_events)
     built = build_graph(log, settings)
@@ -173,9 +174,11 @@ def _graph_notes(built: Built) -> list[str]:
         "guest_orders": "guest orders count toward popularity and bought_together",
         "crawlers": "users have more items than graph.max_items_per_user, and are not learned from",
     }
-    return [
-        f"{counts[name]:,} {words}." for name, words in notable.items() if counts.get(name)
-    ] + naming.doubts(built.items)
+    return (
+        [f"{counts[name]:,} {words}." for name, words in notable.items() if counts.get(name)]
+        + naming.doubts(built.items)
+        + naming.mismatch(built.items, built.facts)
+    )
 
 
 def _copy(origin: Location, target: Location, skip: tuple[str, ...] = ()) -> None:

@@ -51,14 +51,14 @@ def gather_candidates(
 
     tops = [top_k(product, counts[name], mask).blocks for name, product in products.items() if counts[name]]
     pairs = Matrix(mask.excluded.blocks.map(union, lengths, *tops), mask.excluded.columns, 0)
-    scored = list(products)
+    sums = {name: score_pairs(product, pairs) for name, product in products.items()}
+    sums |= {name: signal.scores(pairs) for name, signal in signals.items() if callable(signal.scores)}
+    scored = list(sums)
 
     def describe(pairs: csr_array, length: NDArray, *sums: NDArray) -> Candidates:
         return Candidates.of(pairs, names, dict(zip(scored, sums, strict=True)), shared.value[0], length)
 
-    return pairs.blocks.map(
-        describe, lengths, *(score_pairs(product, pairs) for product in products.values())
-    )
+    return pairs.blocks.map(describe, lengths, *sums.values())
 
 
 def _falling(logarithms: NDArray, multipliers: NDArray) -> NDArray:

@@ -19,15 +19,17 @@ def descend(start: Blend, examples: list[Example]) -> Blend:
     total = np.sum([inputs.sum(axis=0, dtype=float) for inputs, _ in examples], axis=0)
     center = (total / sum(len(hits) for _, hits in examples)).astype(np.float32)
     count = -(-len(examples) // _BATCH_USERS)
-    batches = [_batch(examples[first::count], center) for first in range(count)]
+    # Users weigh the same, as in the metrics. Where each has many hits, the data outweigh the penalty more.
+    evidence = float(np.mean([np.sqrt(hits.sum()) for _, hits in examples]))
+    batches = [_batch(examples[first::count], center, evidence) for first in range(count)]
     weights = linear, inner, bias, outer = [
         each.copy() for each in (start.linear, start.inner, start.bias, start.outer)
     ]
     moments = [(np.zeros_like(each), np.zeros_like(each)) for each in weights]
     for step in range(_STEPS):
-        z, targets, totals = batches[step % count]
+        z, targets = batches[step % count]
         hidden = np.maximum(z @ inner + bias, 0)
-        slope = (softmax(targets, z @ linear + hidden @ outer) * totals - targets.data) * count
+        slope = (softmax(targets, z @ linear + hidden @ outer) * evidence - targets.data) * count
         active = (hidden > 0).astype(np.float32)
         gradients = slope @ z, (z.T * slope) @ active * outer, slope @ active * outer, slope @ hidden
         rate = _RATE * (1 - step / _STEPS) * (1 - 0.99 ** (step + 1)) ** 0.5 / (1 - 0.9 ** (step + 1))
@@ -41,12 +43,10 @@ def descend(start: Blend, examples: list[Example]) -> Blend:
     return replace(start, center=center, linear=linear, inner=inner, bias=bias, outer=outer)
 
 
-def _batch(examples: list[Example], center: NDArray) -> tuple[NDArray, csr_array, NDArray]:
-    # A user with many hits counts for more than one with few, but not in proportion.
-    targets = np.concatenate([hits / np.sqrt(hits.sum()) for _, hits in examples])
-    users = csr.make(np.cumsum([0, *(len(hits) for _, hits in examples)]), np.zeros(len(targets)), targets, 1)
-    return (
-        np.concatenate([inputs for inputs, _ in examples]) - center,
-        users,
-        csr.per_entry(users, csr.reduce_rows(users, users.data)),
+def _batch(examples: list[Example], center: NDArray, weight: float) -> tuple[NDArray, csr_array]:
+    """The centered inputs, and each user's hits as shares of `weight`."""
+    targets = np.concatenate([weight * hits / hits.sum() for _, hits in examples])
+    starts = np.cumsum([0, *(len(hits) for _, hits in examples)])
+    return np.concatenate([inputs for inputs, _ in examples]) - center, csr.make(
+        starts, np.zeros(len(targets)), targets, 1
     )

@@ -10,7 +10,7 @@ if __name__ == "__main__":
     for path in [path for path in sys.path_importer_cache if ".zip" in path or ".jar" in path]:
         del sys.path_importer_cache[path]
     daemon = importlib.import_module("pyspark.daemon")
-    for module in ("numba", "scipy.sparse"):
+    for module in ("cobuy.recommend.rows", "cobuy.ingest"):
         importlib.import_module(module)
     # A worker collects garbage after every task, and need not walk these modules each time.
     gc.freeze()

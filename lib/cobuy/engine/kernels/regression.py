@@ -1,6 +1,5 @@
 """Many small ridge regressions: each row of a binary matrix on a few other rows."""
 
-
 import numpy as np
 from numpy.typing import NDArray
 

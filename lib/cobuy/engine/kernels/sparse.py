@@ -181,3 +181,21 @@ def largest_terms(left: Csr, right: Csr, combine: int, width: int, pairs: Patter
                     if term > terms[u(at)] or (term == terms[u(at)] and inner < inners[u(at)]):
                         terms[u(at)], inners[u(at)] = term, inner
     return terms, inners
+
+
+@kernel
+def dots_at(left: Csr, columns: Csr, inner: int, pairs: Pattern) -> NDArray:
+    """Like `sums_at`, with B given by its columns. Its cost does not depend on how long B's rows are."""
+    indptr, wanted = pairs
+    result, spread = np.zeros(len(wanted), np.float32), np.zeros(inner)
+    for row in range(len(indptr) - 1):
+        for p in range(left[0][row], left[0][row + 1]):
+            spread[u(left[1][u(p)])] = left[2][u(p)]
+        for p in range(indptr[row], indptr[row + 1]):
+            total, column = 0.0, wanted[u(p)]
+            for q in range(columns[0][u(column)], columns[0][u(column + 1)]):
+                total += spread[u(columns[1][u(q)])] * columns[2][u(q)]
+            result[u(p)] = total
+        for p in range(left[0][row], left[0][row + 1]):
+            spread[u(left[1][u(p)])] = 0.0
+    return result

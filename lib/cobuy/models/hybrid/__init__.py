@@ -20,7 +20,7 @@ from cobuy.models.hybrid.ease import fit_ease
 from cobuy.models.hybrid.factors import fit_factors
 from cobuy.models.hybrid.recency import fit_sequences, fit_trend, later_items
 from cobuy.models.neighbors import sample_users
-from cobuy.models.signal import Signal
+from cobuy.models.signal import Scores, Signal
 
 _NEIGHBORS = 100
 _USERS_PER_ITEM = 256
@@ -42,6 +42,7 @@ _ROLES = {
     "views": ("recent activity", 0, 0.3),
     "own": ("own history", 20, 0.5),
     "content": ("content", 30, 0.3),
+    "profile": ("content", 0, 0.1),
     "degree": ("popularity", 30, -0.1),
     "trend": ("popularity", 30, 0.55),
     "explained": ("popularity", 0, -0.15),
@@ -75,7 +76,7 @@ def signals(
     graph: Graph, fitted: Mapping[str, Matrix], asked: Blocks[History], settings: Settings
 ) -> dict[str, Signal]:
     liked, degrees = asked.map(History.liked), fitted["degree"].whole().ravel()
-    scores: dict[str, Product | NDArray] = {
+    scores: dict[str, Scores] = {
         **_collaborative(graph, fitted, graph.per_user(liked.map(lambda history: history.binary)), degrees),
         **_recent(graph, fitted, liked, settings),
         "degree": np.log1p(degrees + graph.facts["guest_orders"].to_numpy()),
@@ -121,7 +122,7 @@ def _collaborative(
 
 def _recent(
     graph: Graph, fitted: Mapping[str, Matrix], liked: Blocks[History], settings: Settings
-) -> dict[str, Product]:
+) -> dict[str, Scores]:
     """Signals in which a user's later items count for more."""
     later = liked.map(later_items)
 
@@ -132,7 +133,8 @@ def _recent(
 
         return graph.per_user(liked.map(block, later))
 
-    recent, products = weighed(lambda _, later: 1 / (1 + later)), {}
+    recent = weighed(lambda _, later: 1 / (1 + later))
+    products: dict[str, Scores] = {}
     if "near" in fitted:
         products["near"] = Product(weighed(lambda _, later: np.ones(len(later))), fitted["near"])
         products["after"] = Product(weighed(lambda _, later: np.exp2(-later)), fitted["after"])
@@ -142,6 +144,7 @@ def _recent(
         products[name] = Product(of_kind, fitted.get("near", fitted["ease"]))
     if "content" in fitted:
         products["content"] = Product(recent, fitted["content"])
+        products["profile"] = content.profile_match(graph, recent, settings.similarity)
     browsed = settings.recommend.exclude == "bought" and graph.shape.kinds & (kinds.CART | kinds.VIEW)
     if browsed or settings.recommend.exclude == "none" or settings.rules.repeat or settings.rules.repeat_rate:
         interest = weighed(lambda h, later: (1 + h.pairs.data + (h.kinds & kinds.CART)) / np.sqrt(1 + later))
