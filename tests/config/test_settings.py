@@ -1,3 +1,4 @@
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -56,3 +57,8 @@ def test_a_mistake_is_answered_before_spark_is_even_imported(tmp_path):
     )
     assert done.stdout == "2 False\n"
     assert done.stderr.count("\n") == 1
+
+
+def test_the_settings_page_is_current():
+    page = runpy.run_path(str(ROOT / "docs/make_settings.py"))["page"]()
+    assert (ROOT / "docs/settings.md").read_text() == page, "run docs/make_settings.py"

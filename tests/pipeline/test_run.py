@@ -1,7 +1,9 @@
 """The commands, as a user runs them."""
 
 import json
+import re
 from collections import Counter
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -186,3 +188,14 @@ def test_the_graph_loads_with_neighbors_and_single_purchases(spark, published):
     assert found["user", "PURCHASES", "item"] == (bought, bought)
     assert found["item", "SIMILAR", "item"] == (similar, 0)
     assert found["item", "HAS_FEATURE", "category"] == (288, 0)
+
+
+def test_the_python_page_runs(spark, published):
+    names = {"spark": spark, "out": published}
+    page = (Path(__file__).parents[2] / "docs/python.md").read_text()
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)), names)
+
+    assert [(row.user_id, row.item_id, row.because_item_id) for row in names["lists"].collect()] == [
+        ("cy", "pot", "tea")
+    ]
+    assert names["next_steps"].first().timestamp.year == 2025

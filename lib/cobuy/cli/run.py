@@ -78,6 +78,7 @@ def _demo(args: argparse.Namespace) -> None:
     from cobuy import pipeline
     from cobuy.config import Settings
     from cobuy.demo import write_shop
+    from cobuy.query.render import render
     from cobuy.query.summary import summarize
     from cobuy.query.users import show_user
     from cobuy.store.delta import Table
@@ -94,8 +95,9 @@ def _demo(args: argparse.Namespace) -> None:
             )
         events, items = write_shop(inputs)
         pipeline.run(out, Settings(), [str(events)], str(items))
-        for customer in ("C1000", "C1001"):
-            print(show_user(out, customer, limit=5).render(), end="\n\n")
+        for customer in ("C1000", "C1001", "C1002"):
+            best = show_user(out, customer).table.select(["rank", "title", "score", "because_title"])
+            print(f"For customer {customer}:\n{render(best.slice(0, 5))}\n")
         print(summarize(out))
         if not args.out:
             print("\nThe tables were temporary. To keep them and look around: cobuy demo --out DIR")

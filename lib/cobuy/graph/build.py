@@ -89,6 +89,11 @@ def build_graph(log: Log, settings: Settings, split: Split | None = None) -> Bui
     user_count = sum(tally.users)
     item_axis = engine.weighted_axis(facts["users"].to_numpy() + _LIST_ENTRIES)
     sizes = {"users": user_count, "items": len(order), "features": len(features.keys)}
+    for name, degrees in (
+        ("items", facts["users"].to_numpy()),
+        ("features", np.bincount(features.matrix.indices)),
+    ):
+        sizes[f"crowded_{name}"] = int((degrees > settings.similarity.max_fanout).sum())
     shape = Shape(
         item_bounds=item_axis.bounds,
         user_bounds=engine.axis(user_count, tally.counts["edges"] + list_entries * user_count).bounds,
