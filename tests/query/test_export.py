@@ -36,6 +36,8 @@ def test_purchases_lead_from_users_to_items_and_weigh_orders(exported):
     assert dict(graph.nodes(data="labels")) == {"TEA": ":Item", "ann": ":User"}
 
 
-def test_an_impossible_export_is_refused(refusal):
+def test_an_impossible_export_is_refused(refusal, small_shop):
     assert "--limit" in refusal("export", "--limit", "900000")
     assert "cobuy analyze" in refusal("export", "--group", "1")
+    assert "is a folder" in refusal("export", "--file", str(small_shop))
+    assert "Cannot write" in refusal("export", "--file", str(small_shop.parent / "events.csv" / "x"))

@@ -44,13 +44,12 @@ def _distinctive(shares: csr_array, overall: NDArray, features: Features) -> csr
     found = csr.with_values(found, _above(found, overall @ features.matrix))
     found = csr.where(found, (found.data >= _MARGIN) & (is_column | is_word)[found.indices])
     has_column = csr.reduce_rows(found, is_column[found.indices], np.logical_or)
-    return csr.best(
-        csr.where(found, is_column[found.indices] | ~csr.per_entry(found, has_column)), _FEATURES
-    )[0]
+    wanted = is_column[found.indices] | ~csr.per_entry(found, has_column)
+    return csr.best(csr.where(found, wanted), _FEATURES)[0]
 
 
 def _above(shares: csr_array, overall: NDArray) -> NDArray:
-    # Were one group the whole shop, nothing would stand above it, and its best sellers should still come first.
+    # Just under 1, so that a group that is the whole shop is still named for its best sellers.
     return shares.data - 0.99 * overall[shares.indices]
 
 

@@ -17,16 +17,14 @@ _SALES = {
 def register(commands: Commands) -> None:
     _register_questions(commands)
 
-    analyze = add_command(commands, "analyze", _analyze, "find item groups and customer segments")
+    analyze = add_command(commands, "analyze", _analyze, "Find item groups and customer segments.")
     add_settings(analyze)
 
-    report = add_command(
-        commands, "report", _report, "write a page about the served run, which works offline"
-    )
+    report = add_command(commands, "report", _report, "Write an offline page about the served run.")
     report.add_argument("--file", metavar="PATH", help="where to write it; by default report.html in DIR")
     report.add_argument("--customer-ids", action="store_true", help="name the customers; needs --file")
 
-    export = add_command(commands, "export", _export, "write a part of the graph as GraphML")
+    export = add_command(commands, "export", _export, "Write a part of the graph as GraphML.")
     export.add_argument(
         "part", nargs="?", default="items", choices=["items", "users", "purchases"], help="default items"
     )
@@ -38,7 +36,7 @@ def register(commands: Commands) -> None:
 
 
 def _register_questions(commands: Commands) -> None:
-    summary = "answer a question about the served run, without Spark"
+    summary = "Answer a question about the served run, without Spark."
     show = commands.add_parser("show", help=summary, description=summary)
     _add_output(show)
     questions = show.add_subparsers(required=True, metavar="QUESTION")

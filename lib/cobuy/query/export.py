@@ -1,5 +1,6 @@
 """A part of the graph as GraphML, for Gephi or Neo4j."""
 
+import io
 from typing import Any, Literal
 
 import networkx as nx
@@ -9,6 +10,7 @@ from cobuy.errors import CobuyError
 from cobuy.query import network
 from cobuy.query.network import Network
 from cobuy.query.render import printable, records
+from cobuy.query.saving import save
 from cobuy.query.snapshot import Out, Snapshot, location_of
 from cobuy.tables import SIMILAR
 
@@ -46,9 +48,9 @@ def export(
                 f"Those {side} have {links:,} purchases, and an export reads {_MAX_LINKS:,}. Lower --limit."
             )
         found, label = network.neighbors(shop, side, ids, top_k, min_weight), SIMILAR
-    graph = _graph(found, label, is_directed=part == "purchases")
-    with location_of(file).create() as stream:
-        nx.write_graphml_xml(graph, stream, named_key_ids=True)
+    text = io.BytesIO()
+    nx.write_graphml_xml(_graph(found, label, is_directed=part == "purchases"), text, named_key_ids=True)
+    save(location_of(file), text.getvalue())
     return found
 
 

@@ -9,6 +9,7 @@ from plotly.offline import get_plotlyjs
 from cobuy.errors import CobuyError
 from cobuy.query.groups import groups_of
 from cobuy.query.render import printable
+from cobuy.query.saving import save
 from cobuy.query.snapshot import Out, Snapshot, location_of
 from cobuy.report import accuracy, charts, drawings, samples, tail
 from cobuy.store import runs
@@ -37,8 +38,7 @@ def write_report(out: Out, file: "Out | None" = None, customer_ids: bool = False
     )
     templates.filters |= {"count": "{:,}".format, "percent": "{:.0%}".format, "color": charts.group_color}
     page = templates.get_template("page.html").render(_contents(shop, customer_ids), plotly=get_plotlyjs())
-    with target.create() as stream:
-        stream.write(page.lstrip().encode())
+    save(target, page.lstrip().encode())
     return target
 
 
