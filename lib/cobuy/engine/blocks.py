@@ -109,21 +109,21 @@ class Axis:
         """A frame whose first column is the row number, packed into Arrow cells before the shuffle."""
         bounds = self.bounds
 
-        def split(table: pa.Table) -> Iterator[tuple[int, pa.Table]]:
+        def split(table: pa.Table) -> Iterator[tuple[int, bytes]]:
             return split_table(table.cast(schema), np.searchsorted(bounds, table[0].to_numpy(), "right") - 1)
 
         def unpack(span: range, cells: list[bytes]) -> T:
             return join(span, pa.concat_tables([schema.empty_table(), *map(arrow.from_bytes, cells)]))
 
-        return self.gather(arrow.to_cells(frame.select(schema.names), split), unpack)
+        return self.gather(arrow.to_tables(frame.select(schema.names)).flatMap(split), unpack)
 
 
-def split_table(table: pa.Table, blocks: NDArray) -> Iterator[tuple[int, pa.Table]]:
-    """The rows that go to each block, as tables that share no memory, and so pickle small."""
+def split_table(table: pa.Table, blocks: NDArray) -> Iterator[tuple[int, bytes]]:
+    """The rows that go to each block, as one Arrow cell."""
     order = np.argsort(blocks.astype(np.min_scalar_type(blocks.max(initial=0))), kind="stable")
     for block, rows in enumerate(np.split(order, np.bincount(blocks).cumsum()[:-1])):
         if len(rows):
-            yield block, table.take(rows)
+            yield block, arrow.to_bytes(table.take(rows))
 
 
 @dataclass(frozen=True, eq=False)

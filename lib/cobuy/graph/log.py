@@ -44,7 +44,7 @@ class _Survey:
     days: Counter[int]
     ratings: tuple[float, float]
     owners: NDArray  # a sample, to cut the users into even ranges
-    priorities: NDArray  # the sample is the rows with the lowest
+    weights: NDArray  # how many rows each of them stands for
 
     @classmethod
     def of(cls, table: pa.Table) -> "_Survey":
@@ -62,20 +62,25 @@ class _Survey:
             Counter(dict(zip(days.tolist(), counts.tolist(), strict=True))),
             (np.inf, -np.inf) if low is None else (low, high),
             owners_of(table.take(sample)).to_numpy(zero_copy_only=False),
-            np.random.default_rng(rows).random(len(sample)) * len(sample) / max(rows, 1),
+            np.full(len(sample), rows / max(len(sample), 1)),
         )
 
     def __add__(self, other: "_Survey") -> "_Survey":
-        priorities = np.concatenate([self.priorities, other.priorities])
-        kept = np.argsort(priorities)[: 50 * _SAMPLE]
+        owners, weights = (
+            np.concatenate([self.owners, other.owners]),
+            np.concatenate([self.weights, other.weights]),
+        )
+        if len(owners) > 20 * _SAMPLE:
+            owners = _quantiles(owners, weights, 10 * _SAMPLE)
+            weights = np.full(len(owners), weights.sum() / len(owners))
         return _Survey(
             self.rows + other.rows,
             self.has_purchases or other.has_purchases,
             pc.unique(pa.concat_arrays([self.items, other.items])),
             self.days + other.days,
             (min(self.ratings[0], other.ratings[0]), max(self.ratings[1], other.ratings[1])),
-            np.concatenate([self.owners, other.owners])[kept],
-            priorities[kept],
+            owners,
+            weights,
         )
 
 
@@ -110,7 +115,7 @@ def shuffle_log(
     lookup = engine.share((ids, pc.index_in(named, products).fill_null(-1).to_numpy()))
 
     axis = engine.axis_of([1] * engine.block_count(2 * survey.rows))
-    cuts = np.sort(survey.owners)[np.arange(1, len(axis)) * len(survey.owners) // len(axis)]
+    cuts = _quantiles(survey.owners, survey.weights, len(axis))
 
     def to_cells(table: pa.Table, is_test: bool = False) -> Iterator[tuple[int, bytes]]:
         known, codes = lookup.value
@@ -122,7 +127,7 @@ def shuffle_log(
         blocks = np.searchsorted(cuts, owners.dictionary.to_numpy(zero_copy_only=False))[
             owners.indices.to_numpy()
         ]
-        return ((block, arrow.to_bytes(part)) for block, part in split_table(rows, blocks))
+        return split_table(rows, blocks)
 
     def to_events(_: range, cells: list[bytes]) -> Events:
         nothing = encode(tables.EVENTS.empty_table(), np.empty(0), np.empty(0, np.int64), False)
@@ -142,6 +147,14 @@ def shuffle_log(
         kinds.PURCHASE if survey.has_purchases else kinds.LIKED,
         test is not None,
     )
+
+
+def _quantiles(owners: NDArray, weights: NDArray, parts: int) -> NDArray:
+    """The owners at which the rows are cut into equal parts."""
+    order = np.argsort(owners)
+    return owners[
+        order[np.searchsorted(weights[order].cumsum(), np.arange(1, parts) * weights.sum() / parts)]
+    ]
 
 
 def _survey(events: "RDD[pa.Table]") -> _Survey:

@@ -100,7 +100,8 @@ def mismatch(items: pa.Table, facts: pa.Table) -> list[str]:
         return []
     lacking, example = items[tables.ITEM].filter(used & ~listed), items[tables.ITEM].filter(listed)[-1]
     return [
-        f"The catalog lacks {len(lacking):,} of the log's {used.sum():,} items, such as {lacking[0]}. Its ids look like {example}."
+        f"The catalog lacks {len(lacking):,} of the log's {used.sum():,} items, such as {lacking[0]}. "
+        f"Its ids look like {example}."
     ]
 
 

@@ -1,8 +1,11 @@
 """A built graph becomes a `Graph`: by way of a folder of Parquet files, or directly."""
 
+from contextlib import suppress
+from threading import Thread
+
 import pyarrow as pa
 from graphframes import GraphFrame
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 
 from cobuy import tables
 from cobuy.engine.blocks import Blocks, Engine, together
@@ -73,3 +76,15 @@ def open_graph(built: Built) -> Graph:
         built.facts,
         built.baskets if built.baskets.entries else None,
     )
+
+
+def warm_up(spark: SparkSession) -> None:
+    """Have the JVM load its SQL engine in the background, while stages that need none of it are running."""
+
+    def query() -> None:
+        with suppress(Exception):  # a real fault will show where it matters
+            ids = spark.range(0, 1, numPartitions=1)
+            edges = GraphFrame(ids, ids.selectExpr("id as src", "id as dst")).edges
+            arrow.collect(edges.where("src >= 0"), pa.schema({"dst": pa.int64()}))
+
+    Thread(target=query, daemon=True).start()

@@ -20,7 +20,7 @@ from cobuy.ingest.delimited import OpenQuoteError
 from cobuy.ingest.names import Vocabulary
 from cobuy.ingest.report import Report
 from cobuy.ingest.sources import Piece, Rows, Source, arrow_rows, pieces, read, reading, top_columns
-from cobuy.spark.arrow import from_bytes, to_bytes, to_cells
+from cobuy.spark.arrow import from_bytes, to_bytes, to_tables
 from cobuy.store.erased import Erased
 
 # A cell is ((bucket, kind), content). The bucket after the last one gathers what the driver needs to know.
@@ -142,11 +142,9 @@ def _frame_cells(
 ) -> "RDD[Cell]":
     names = top_columns(source, frame.columns, vocabulary)
     needed = frame.select([f"`{name.replace('`', '``')}`" for name in names])
-    tables = to_cells(
-        needed.coalesce(1) if "status" in source.roles else needed, lambda table: iter([(0, table)])
-    )
-    return tables.values().mapPartitions(
-        lambda parts: cells_of(source, (arrow_rows(source, from_bytes(part), vocabulary) for part in parts))
+    tables = to_tables(needed.coalesce(1) if "status" in source.roles else needed)
+    return tables.mapPartitions(
+        lambda parts: cells_of(source, (arrow_rows(source, part, vocabulary) for part in parts))
     )
 
 

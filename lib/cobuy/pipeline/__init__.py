@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from cobuy import ingest
 from cobuy.config import Settings, differences
 from cobuy.errors import CobuyError
+from cobuy.graph.storage import warm_up
 from cobuy.models import check_model
 from cobuy.pipeline import stages
 from cobuy.pipeline.job import Job, Outcome
@@ -59,6 +60,8 @@ def run(
         version = None if sources else _events_version(work, names[0], settings, as_of)
         with session(verbose, [out, *events, items]) as spark:
             job = Job(spark, work, lease, settings, as_of, version, sources)
+            if not only:
+                warm_up(spark)
             for name in names:
                 if name == "publish":
                     _publish(job, force)

@@ -49,7 +49,6 @@ def graph(job: Job, folder: Location) -> Outcome:
     built = build_graph(log, settings)
     save_graph(built, folder)
     write_part(log.aliases, folder / "item_aliases")
-    (folder / "aliases.parquet").write_parquet(log.aliases.rename_columns(["item_id", "product"]))
     if log.days:
         days = {"day": pa.array(log.days, pa.int32()).cast(pa.date32()), "events": list(log.days.values())}
         (folder / "days.parquet").write_parquet(pa.table(days))

@@ -92,7 +92,7 @@ def similar_users(graph: Graph, neighbors: Matrix, settings: Settings, run_id: s
             tables.SIMILAR_USERS.names[:-1],
         )
         targets = np.searchsorted(bounds, ranked.indices, "right") - 1
-        return [(block, arrow.to_bytes(part)) for block, part in split_table(table, targets)]
+        return list(split_table(table, targets))
 
     def rows(cells: list[bytes], users: pa.Array, span: range) -> pa.Table:
         if not cells:

@@ -1,13 +1,14 @@
 """Arrow tables into and out of Spark, the same way on Spark 3.5 and 4, and never through pandas."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
 import pyspark
 from pyspark import RDD
+from pyspark.serializers import NoOpSerializer
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 from pyspark.sql.types import StructType
 
 _BATCH_ROWS = 200_000
@@ -57,17 +58,23 @@ def from_table(spark: SparkSession, table: pa.Table) -> DataFrame:
     return from_tables(spark, spark.sparkContext.parallelize([table], 1), table.schema)
 
 
-def to_cells(frame: DataFrame, split: Callable[[pa.Table], Iterator[tuple[int, pa.Table]]]) -> "RDD[Any]":
-    """(key, bytes) pairs, where `split` cuts each run of the frame's rows into keyed tables."""
+def to_tables(frame: DataFrame) -> "RDD[pa.Table]":
+    """A frame's rows, as distributed Arrow tables.
 
-    def pack(batches: Any) -> Iterator[pa.RecordBatch]:
-        for table in gather(batches):
-            for key, part in split(table):
-                yield pa.record_batch(
-                    [pa.array([key], pa.int32()), pa.array([to_bytes(part)])], ["key", "cell"]
-                )
-
-    return frame.mapInArrow(pack, "key int, cell binary").rdd.map(tuple)
+    These are the batches behind `toArrow`. `mapInArrow` would start a second set of Python workers, and its
+    results would pass through the JVM once more before they could be shuffled.
+    """
+    spark = frame.sparkSession
+    is_large = (
+        pyspark.__version__ >= "4" and spark.conf.get("spark.sql.execution.arrow.useLargeVarTypes") == "true"
+    )
+    schema = (
+        to_arrow_schema(frame.schema, prefers_large_types=True) if is_large else to_arrow_schema(frame.schema)
+    )
+    batches: RDD[bytes] = RDD(frame._jdf.toArrowBatchRdd().toJavaRDD(), spark.sparkContext, NoOpSerializer())
+    return batches.mapPartitions(
+        lambda cells: gather(pa.ipc.read_record_batch(cell, schema) for cell in cells)
+    )
 
 
 def gather(batches: Iterator[pa.RecordBatch], limit: int = 48 << 20) -> Iterator[pa.Table]:

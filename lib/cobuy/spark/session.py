@@ -26,6 +26,12 @@ _DEFAULTS = {
     "spark.sql.execution.arrow.maxRecordsPerBatch": "100000",
     "spark.python.sql.dataFrameDebugging.enabled": "false",
 }
+# Most of Spark's code runs too briefly here to repay compiling, which took half of the JVM's time.
+_LATE_JIT = [
+    f"-XX:Tier{tier}{counter}Threshold={value}"
+    for tier, values in ((3, (1000, 500, 6000, 60_000)), (4, (150_000, 20_000, 300_000, 400_000)))
+    for counter, value in zip(("Invocation", "MinInvocation", "Compile", "BackEdge"), values, strict=True)
+]
 
 
 @contextmanager
@@ -39,11 +45,14 @@ def session(verbose: bool = False, paths: Iterable[object] = ()) -> Iterator[Spa
         yield with_jars(running, needs_s3)
         return
     with ExitStack() as stack:
-        if "PYSPARK_GATEWAY_PORT" not in os.environ and SparkContext._gateway is None:
+        if is_embedded := "PYSPARK_GATEWAY_PORT" not in os.environ and SparkContext._gateway is None:
             _launch(stack.enter_context(class_archive()), verbose)
         spark = _start(verbose, needs_s3)
-        stack.callback(spark.stop)
-        yield spark
+        with ExitStack() as stopping:
+            stopping.callback(spark.stop)
+            yield spark
+            if is_embedded:  # its JVM ends with this process, and waiting for it takes half a second
+                stopping.pop_all()
 
 
 def with_jars(spark: SparkSession, needs_s3: bool = False) -> SparkSession:
@@ -112,6 +121,7 @@ def _local_settings(verbose: bool) -> dict[str, str]:
         "spark.ui.enabled": "false",
         "spark.driver.maxResultSize": "0",
         "spark.python.daemon.module": "cobuy.spark.daemon",
+        "spark.python.unix.domain.socket.enabled": "true",
         "spark.sql.shuffle.partitions": str(machine.cores()),
         "spark.sql.autoBroadcastJoinThreshold": "64m",
         "spark.sql.artifact.isolation.enabled": "false",
@@ -132,7 +142,7 @@ def _launch(archive_option: str, verbose: bool) -> None:
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     # The rest of the memory is for the Python workers, where the matrices live.
     heap_mb = max(1024, (machine.memory_bytes() >> 20) // 4)
-    options = ["-XX:+UseParallelGC", "-XX:MetaspaceSize=256m", "-Xlog:disable", archive_option]
+    options = ["-XX:+UseParallelGC", "-XX:MetaspaceSize=256m", "-Xlog:disable", *_LATE_JIT, archive_option]
     launch = {
         "spark.master": f"local[{machine.cores()}]",
         "spark.driver.memory": os.environ.get("SPARK_DRIVER_MEMORY", f"{heap_mb}m"),
