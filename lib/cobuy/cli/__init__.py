@@ -4,7 +4,8 @@ import argparse
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.metadata import version
 
 from cobuy.cli import data, explore, models, operate, run
@@ -24,12 +25,9 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
-    progress = logging.getLogger("cobuy")
-    progress.handlers = [logging.StreamHandler(sys.stderr)]
-    progress.setLevel(logging.INFO)
-    progress.propagate = False
     try:
-        args.handler(args)
+        with _progress_to_stderr():
+            args.handler(args)
         sys.stdout.flush()
     except CobuyError as error:
         print(error, file=sys.stderr)
@@ -39,3 +37,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 0
+
+
+@contextmanager
+def _progress_to_stderr() -> Iterator[None]:
+    """A program that calls `main` gets its own logging back afterward."""
+    log = logging.getLogger("cobuy")
+    handlers, propagate, level = log.handlers, log.propagate, log.level
+    log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.handlers, log.propagate = handlers, propagate
+        log.setLevel(level)

@@ -22,7 +22,7 @@ class Gnn(Section):
     """Adam's step size."""
     ranking_penalty: NonNegativeFloat = 0.2
     """Weight decay under the ranking loss."""
-    rating_penalty: NonNegativeFloat = 3
+    rating_penalty: NonNegativeFloat = 1
     """Weight decay under the squared error of ratings."""
     rating_weight: NonNegativeFloat = 0.5
     """In `gcn`, what one standard deviation of predicted rating adds to an item's ranking score."""

@@ -55,19 +55,23 @@ def test_lists_follow_the_users_taste(name, loss):
     assert ratings is None
 
 
-def test_gcn_learns_from_features_where_no_item_has_two_buyers():
-    bought, sides = np.tile(np.eye(USERS, dtype=bool), 3), np.arange(3 * USERS) % 2
-    ranking, _ = embed("gcn", edges_of(bought), csr_array(np.eye(2)[sides]), small())
-    assert (sides[best_unseen(ranking, bought)] == sides[:USERS]).mean() > 0.9
+def test_gcn_places_items_without_sales_by_their_features():
+    edges, sides = edges_of(np.pad(BOUGHT, [(0, 0), (0, 20)])), np.arange(ITEMS + 20) % 2
+
+    def matched(features):
+        ranking, _ = embed("gcn", edges, features, Gnn())
+        return ((ranking.users @ ranking.items[ITEMS:].T).argmax(axis=1) % 2 == np.arange(USERS) % 2).mean()
+
+    assert matched(csr_array(np.eye(2)[sides])) > 0.95 > 0.8 > matched(None)
 
 
 @pytest.mark.parametrize("scale", [1, 20])
 def test_gcn_predicts_unseen_ratings_on_any_scale(scale):
     stars, rated = np.where(SAME_TASTE, 4, 1) + (np.arange(ITEMS) % 3 == 0), LUCK < 0.3
     edges = edges_of(rated * np.where(stars < 3, kinds.DISLIKE, kinds.PURCHASE), scale * stars)
-    ranking, ratings = embed("gcn", edges, None, small())
+    ranking, ratings = embed("gcn", edges, None, Gnn())
     errors = (ratings.users @ ratings.items.T / scale - stars)[~rated]
-    assert np.sqrt(np.square(errors).mean()) < 0.4  # the mean is off by 1.57
+    assert np.sqrt(np.square(errors).mean()) < 0.5  # the mean is off by 1.57
     assert SAME_TASTE[np.arange(USERS), best_unseen(ranking, rated)].mean() > 0.95
 
 

@@ -91,5 +91,5 @@ def test_without_torch_a_run_gives_the_install_command(tmp_path):
         [sys.executable, "-c", script, *words], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.returncode == 2
-    assert "pip install 'cobuy[gnn]'" in done.stderr
+    assert "pip install '.[gnn]'" in done.stderr
     assert "Traceback" not in done.stderr

@@ -32,8 +32,8 @@ def check(settings: Settings) -> None:
         return
     if not (find_spec("torch") and find_spec("torch_geometric")):
         raise CobuyError(
-            f"Model {name} needs PyTorch Geometric. Install it with: pip install 'cobuy[gnn]' "
-            "(in a checkout: uv sync --extra gnn)"
+            f"Model {name} needs PyTorch Geometric. In cobuy's source folder, run pip install '.[gnn]' "
+            "or uv sync --extra gnn."
         )
     if settings.gnn.device == "cuda":
         from cobuy.models.gnn.capacity import choose_device

@@ -53,7 +53,8 @@ class Convolutional(nn.Module):
             nn.init.eye_(conv.get_parameter("lin.weight"))  # plain smoothing is a better start than noise
 
     def forward(self, adjacency: Tensor) -> Tensor:
-        inputs: Tensor = self.embedding
+        # A node without edges has nothing to learn its own embedding from, and that noise would hide its features.
+        inputs = self.embedding * (adjacency.crow_indices().diff() > 0)[:, None]
         if self.features is not None:
             inputs = inputs + product(self.features, self.feature_embedding)
         first = self.convs[0](inputs, adjacency)

@@ -98,8 +98,11 @@ def train(
     if len(validation):
         del objective  # so that two graphs are never in memory together
         objective = objective_of(edges)
+    # The steps shrink to nothing, since no validation follows that would catch a bad one.
+    schedule = torch.optim.lr_scheduler.LinearLR(learner.optimizer, 1, 0, _FINAL_STEPS)
     for number in range(_FINAL_STEPS):
         learner.step(objective, progress.step + number)
+        schedule.step()
     return torch.cat([learner.vectors(objective), biases], dim=1).cpu().numpy()
 
 
