@@ -25,6 +25,8 @@ class ThreeCores(Engine):
 
 
 def chosen(name):
+    if name in ("gcn", "lightgcn"):
+        pytest.importorskip("torch_geometric")
     return settings(model__name=name, recommend__k=K, gnn__max_steps=30)
 
 

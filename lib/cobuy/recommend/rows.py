@@ -35,10 +35,10 @@ def recommendations(graph: Graph, lists: Blocks[Lists], model: str, run_id: str)
         columns = [
             users.take(csr.row_numbers(ranked)),
             csr.places(ranked) + 1,
-            items.value.take(ranked.indices),
+            _coded(ranked.indices, items.value),
             ranked.data.astype(np.float64),
             _labels(lists.filled, [model, tables.FALLBACK]),
-            items.value.take(pa.array(because, mask=because < 0)),
+            _coded(pa.array(because, pa.int32(), mask=because < 0), items.value),
             _shares(lists),
         ]
         return _without_erased(_table(tables.RECOMMENDATIONS, columns, run_id))
@@ -65,7 +65,7 @@ def similar_items(graph: Graph, relations: Blocks[dict[str, Relation]], run_id: 
             items.value.take(csr.row_numbers(ranked) + start),
             _labels(np.zeros(ranked.nnz), [name]),
             csr.places(ranked) + 1,
-            items.value.take(ranked.indices),
+            _coded(ranked.indices, items.value),
             ranked.data.astype(np.float64),
             pa.array(relation.cooccurrences, mask=relation.cooccurrences == 0),
             _labels(relation.sources, SOURCES),
@@ -151,7 +151,11 @@ def _table(schema: pa.Schema, columns: list[Any], run_id: str) -> pa.Table:
 
 
 def _labels(codes: NDArray, names: "list[str] | tuple[str, ...]") -> pa.Array:
-    return pa.DictionaryArray.from_arrays(codes.astype(np.int8), list(names), safe=False)
+    return _coded(codes.astype(np.int8), pa.array(names))
+
+
+def _coded(places: NDArray | pa.Array, values: pa.Array) -> pa.Array:
+    return pa.DictionaryArray.from_arrays(places, values, safe=False)
 
 
 def _without_erased(table: pa.Table) -> pa.Table:

@@ -172,7 +172,12 @@ class Location:
         with self.fs.open_input_file(self.path) as file:
             return pq.read_metadata(file)
 
-    def write_parquet(self, table: pa.Table, **options: Any) -> None:
+    def write_parquet(self, table: pa.Table, row_group_size: int | None = None, **options: Any) -> None:
+        with self.parquet_writer(table.schema, **options) as writer:
+            writer.write_table(table, row_group_size)
+
+    @contextmanager
+    def parquet_writer(self, schema: pa.Schema, **options: Any) -> Iterator[pq.ParquetWriter]:
         # Without Arrow's own schema, a dictionary-encoded column reads back as plain text.
-        with self.create() as stream:
-            pq.write_table(table, stream, store_schema=False, **options)
+        with self.create() as stream, pq.ParquetWriter(stream, schema, store_schema=False, **options) as writer:
+            yield writer

@@ -12,6 +12,10 @@ from cobuy.engine.matrix import Matrix
 from cobuy.engine.panel import Block
 from cobuy.store.location import Location
 
+_GROUP_ROWS = 1 << 18
+_PLAIN = ("score", "id", "key", "first_at", "last_at")
+_NESTED = ("shares.key_value.key", "shares.key_value.value", "item_ids.list.element")
+
 
 def write_tables(tables: Blocks[pa.Table], folder: Location) -> Blocks[int]:
     """Lazily: each block's row count, once it is written. A task that runs twice writes the same file."""
@@ -25,15 +29,27 @@ def write_tables(tables: Blocks[pa.Table], folder: Location) -> Blocks[int]:
 
 
 def write_part(table: pa.Table, folder: Location, name: str = "all") -> None:
-    # Dictionaries of scores and numbers cost time and save nothing.
-    plain = [
-        field.name for field in table.schema if field.name in ("score", "id", "key", "first_at", "last_at")
-    ]
-    encoded = [name for name in table.column_names if name not in plain]
-    nested = ["shares.key_value.key", "shares.key_value.value", "item_ids.list.element"]
-    (folder / f"part-{name}.parquet").write_parquet(
-        table, use_dictionary=encoded + nested, row_group_size=1 << 18
-    )
+    """Dictionary columns become plain text in the file, without being hashed again."""
+    options = {
+        # Dictionaries of scores and numbers cost time and save nothing.
+        "use_dictionary": [column for column in (*table.column_names, *_NESTED) if column not in _PLAIN],
+        "write_statistics": [field.name for field in table.schema if not pa.types.is_dictionary(field.type)],
+    }
+    with (folder / f"part-{name}.parquet").parquet_writer(table.schema, **options) as writer:
+        for start in range(0, table.num_rows, _GROUP_ROWS):
+            columns = table.slice(start, _GROUP_ROWS).columns
+            writer.write_table(pa.table(list(map(_compacted, columns)), schema=table.schema))
+
+
+def _compacted(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+    """Without the dictionary's unused entries, which Parquet would store in every row group."""
+    if not pa.types.is_dictionary(column.type):
+        return column
+    coded = column.combine_chunks()
+    used = np.zeros(len(coded.dictionary), bool)
+    used[coded.indices.drop_null().to_numpy()] = True
+    places = pa.array(used.cumsum() - 1, coded.indices.type).take(coded.indices)
+    return pa.DictionaryArray.from_arrays(places, coded.dictionary.filter(used), safe=False)
 
 
 def save_matrices(matrices: Mapping[str, Matrix], folder: Location) -> None:

@@ -1,0 +1,57 @@
+"""Every command's time on one log, each as a whole process."""
+
+import argparse
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import pyspark
+from measure import COBUY, measure, print_header, print_row
+
+from cobuy.query.snapshot import Snapshot
+from cobuy.store.work import STAGES
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("events")
+parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
+parser.add_argument("--skip", nargs="+", default=[], choices=["compare", "tune", "spark-submit"])
+args = parser.parse_args()
+inputs = ["--events", args.events, *(flag for setting in args.set for flag in ("--set", setting))]
+
+
+def report(name, *costs):
+    seconds, memory = sum(cost.seconds for cost in costs), max(cost.memory_gib for cost in costs)
+    print_row(name, f"{seconds:.1f}", f"{memory:.1f}" if memory else "")
+
+
+def cobuy(name, *words):
+    if name.split()[0] not in args.skip:
+        report(f"`{name}`", measure([*COBUY, *name.split(), *words, "--out", out]))
+
+
+with tempfile.TemporaryDirectory() as out:
+    print_header("command", "seconds", "peak GiB")
+    cobuy("run", *inputs)
+    user, item = Snapshot(out).rows("select user_id, item_id from recommendations limit 1")[0].values()
+    cobuy("republish", "--set", f"rules.deny={item}")
+    cobuy("rollback")
+    cobuy("analyze")
+    cobuy("report")
+    cobuy("show user", user)
+    cobuy("show item", item)
+    cobuy("show why", user, item)
+    cobuy("show best-sellers")
+    cobuy("compare")
+    cobuy("tune --seconds 30")
+    cobuy("forget", user)
+    cobuy("vacuum --keep 1")
+
+if "spark-submit" not in args.skip:
+    with tempfile.TemporaryDirectory() as out:
+        home, jobs = Path(pyspark.__file__).parent, Path(__file__).parents[1] / "jobs"
+        env = {"SPARK_HOME": str(home), "PYSPARK_PYTHON": sys.executable}
+        submit = [home / "bin/spark-submit", "--driver-memory", os.environ.get("SPARK_DRIVER_MEMORY", "4g")]
+        flags = [*inputs, "--out", out, "--run-id", "staged"]
+        costs = [measure([*submit, jobs / f"{stage}.py", *flags], env=env) for stage in STAGES]
+        report("the six stages under spark-submit", *costs)
