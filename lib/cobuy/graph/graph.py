@@ -126,12 +126,11 @@ def user_row(shape: Shape, column: str) -> Column:
 
 
 def _pack_history(edges: DataFrame, shape: Shape, users: Axis) -> Blocks[History]:
-    names = F.array(*map(F.lit, kinds.RELATIONSHIPS.values()))
-    bit = F.expr("shiftleft(1, cast(place as int) - 1)")
+    bits = (F.when(F.col("relationship") == name, bit) for bit, name in kinds.RELATIONSHIPS.items())
     columns = {
         "row": (user_row(shape, "src"), pa.int32()),
         "item": (F.col("dst").cast("int"), pa.int32()),
-        "kind": (bit.cast("byte"), pa.int8()),
+        "kind": (F.coalesce(*bits).cast("byte"), pa.int8()),
         "weight": (F.col("weight").cast("float"), pa.float32()),
     }
     if shape.counts.get("rated"):
@@ -140,10 +139,8 @@ def _pack_history(edges: DataFrame, shape: Shape, users: Axis) -> Blocks[History
         for name, time in (("first_age", "first_at"), ("last_age", "last_at")):
             age = F.lit(shape.end // SECOND) - F.unix_seconds(time)
             columns[name] = (F.when(age < UNKNOWN_AGE, age).cast("int"), pa.int32())
-    placed = edges.where(F.col("src") >= shape.first_user).withColumn(
-        "place", F.array_position(names, F.col("relationship"))
-    )
-    rows = placed.select(*(column.alias(name) for name, (column, _) in columns.items()))
+    of_users = edges.where(F.col("src") >= shape.first_user)
+    rows = of_users.select(*(column.alias(name) for name, (column, _) in columns.items()))
     schema = pa.schema({name: kind for name, (_, kind) in columns.items()})
     items, crawler = shape.item_bounds[-1], shape.crawler
     return users.pack(rows, schema, lambda span, table: History.of(table, span, items, crawler))

@@ -179,5 +179,8 @@ class Location:
     @contextmanager
     def parquet_writer(self, schema: pa.Schema, **options: Any) -> Iterator[pq.ParquetWriter]:
         # Without Arrow's own schema, a dictionary-encoded column reads back as plain text.
-        with self.create() as stream, pq.ParquetWriter(stream, schema, store_schema=False, **options) as writer:
+        with (
+            self.create() as stream,
+            pq.ParquetWriter(stream, schema, store_schema=False, **options) as writer,
+        ):
             yield writer
