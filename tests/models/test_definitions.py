@@ -187,12 +187,12 @@ def test_hybrid_is_the_same_under_the_grid_plan(spark):
     assert lists_of(grid, settings()) == lists_of(broadcast, settings())
 
 
-def test_sequences_weigh_by_the_gap(spark):
-    graph = graph_of(spark, [event("ann", item, day=day) for day, item in enumerate("ABC")])
-    found = fit_sequences(graph, np.ones(3))
-    after = np.array([[0, 1, 0.5], [0, 0, 1], [0, 0, 0]])
-    np.testing.assert_array_equal(found["after"].whole().toarray(), after)
-    np.testing.assert_array_equal(found["near"].whole().toarray(), after + after.T)
+def test_sequences_weigh_by_the_gap_all_along_a_long_history(spark):
+    events = [event("ann", f"i{day:03}", day=day) for day in range(150)]
+    found = fit_sequences(graph_of(spark, events), np.ones(150))
+    after = sum(np.eye(150, k=gap, dtype=np.float32) / gap for gap in range(1, 21))
+    np.testing.assert_allclose(found["after"].whole().toarray(), after, rtol=1e-6)
+    np.testing.assert_allclose(found["near"].whole().toarray(), after + after.T, rtol=1e-6)
 
 
 @given(st.integers(0, 10**6))

@@ -58,7 +58,9 @@ def test_a_shop_lives_on_s3(lab, bucket, events, local_out):
     lab.cobuy("vacuum", "--keep", 1, "--out", out)
     others = [row for row in lab.lists(local_out)["recommendations"] if row["user_id"] != "shopper-007"]
     assert lab.lists(out.uri)["recommendations"] == others
-    assert [folder.name for folder in (out / "_work").listing()] == ["first"]
+    assert {
+        str(file).split("/")[5] for file, info in (out / "_work").listing(True).items() if info.is_file
+    } == {"first"}
     for file in (file for file in out.listing(recursive=True) if file.name.endswith(".parquet")):
         assert "shopper-007" not in str(file.read_parquet().to_pydict()), file
 

@@ -1,10 +1,14 @@
 """What the events' times add: which items follow which, and which are rising."""
 
+from operator import itemgetter
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from cobuy.engine import csr
+from cobuy.engine.blocks import Blocks
+from cobuy.engine.kernels.sparse import WIDEST_GAP
 from cobuy.engine.matrix import Matrix, summable
 from cobuy.engine.panel import Measure
 from cobuy.engine.product import Mask, Product, top_k
@@ -12,7 +16,7 @@ from cobuy.graph.graph import Graph
 from cobuy.graph.hashing import chance
 from cobuy.graph.history import UNKNOWN_AGE, History
 
-_LATEST_ITEMS = 500  # of each user, for the sequences
+_STRETCH = 64  # items
 _STEPS_PER_DOUBLING = 8  # in the histogram of ages
 
 
@@ -25,23 +29,47 @@ def fit_sequences(graph: Graph, degrees: NDArray) -> dict[str, Matrix]:
     """Items x items: what comes soon `after` an item in users' histories, and what comes `near` it."""
     item_hashes, scale = graph.engine.share(graph.item_hashes), np.maximum(degrees, 1) ** -0.5
 
-    def in_sequence(history: History, users: NDArray) -> csr_array:
-        liked = history.liked()
+    def in_sequence(history: History, users: NDArray) -> tuple[csr_array, csr_array]:
+        liked = history.where(history.is_liked() & (history.last_age != UNKNOWN_AGE))
         # Chance orders the items of one moment, where their ids would make up a pattern.
         luck = chance(csr.per_entry(liked.pairs, users), item_hashes.value[liked.pairs.indices])
         later = csr.ranks(
             liked.pairs, liked.last_age.astype(np.int64) << 11 | (luck * 2**11).astype(np.int64)
         )
-        timed = (later < _LATEST_ITEMS) & (liked.last_age != UNKNOWN_AGE)
-        return csr.where(csr.with_values(liked.pairs, _LATEST_ITEMS + 1 - later), timed)
+        return _stretches(liked.pairs, later)
 
-    places = graph.per_user(graph.history.map(in_sequence, graph.user_hashes).keep())
+    cut = graph.history.map(in_sequence, graph.user_hashes).keep()
+    rows, entries = np.transpose(cut.map(lambda both: (both[1].shape[0], both[1].nnz)).collect())
+    stretches = Blocks(graph.engine.axis_of(rows), source=cut.source)
+    own, around = (
+        Matrix(stretches.map(itemgetter(side)), graph.items, int(entries.sum())) for side in (0, 1)
+    )
 
     def neighbors(measure: Measure, k: int) -> Matrix:
-        found = top_k(Product(places.T, places, measure), k, Mask.off_diagonal(places.T, scale))
+        found = top_k(Product(own.T, around, measure), k, Mask.off_diagonal(own.T, scale))
         return found.map(lambda block, span: csr.scaled(block, rows=scale[span]), graph.items.ranges())
 
     return {"after": neighbors(Measure("after"), 100), "near": neighbors(Measure("near"), 200)}
+
+
+def _stretches(pairs: csr_array, later: NDArray) -> tuple[csr_array, csr_array]:
+    """Histories cut into stretches, one to a row, with places as values: bare, and with their margins.
+
+    Only near items make a pair, so this keeps a long history's cost linear in its length.
+    """
+    counts = -(-csr.lengths(pairs) // _STRETCH)
+    first, last = (csr.per_entry(pairs, each) for each in (counts.cumsum() - counts, counts - 1))
+
+    def rows(stretch: NDArray, keep: NDArray) -> csr_array:
+        places = (stretch + 1) * _STRETCH + WIDEST_GAP + 1 - later
+        entries = places[keep], ((first + stretch)[keep], pairs.indices[keep])
+        return csr.typed(csr_array(entries, (counts.sum(), pairs.shape[1])))
+
+    stretch, offset = np.divmod(later, _STRETCH)
+    own = rows(stretch, np.ones(len(later), bool))
+    newer = rows(stretch - 1, (offset < WIDEST_GAP) & (stretch > 0))
+    older = rows(stretch + 1, (offset >= _STRETCH - WIDEST_GAP) & (stretch < last))
+    return own, csr.typed(own + newer + older)
 
 
 def fit_trend(graph: Graph) -> NDArray:
