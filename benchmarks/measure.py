@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -47,9 +48,13 @@ def measure(command, seconds=3600, disk_gib=40, env=None) -> Cost:
         elapsed = time.monotonic() - started
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
+        output.seek(0)
+        printed = output.read().decode()
         if process.wait() and not capped:
-            output.seek(0)
-            raise SystemExit(f"{command} failed:\n{output.read().decode()[-3000:]}")
+            raise SystemExit(f"{command} failed:\n{printed[-3000:]}")
+    stages = {name: float(time) for name, time in re.findall(r"\[\d/6\] (\w+)(?s:.*?)done in (\S+)", printed)}
+    if stages:
+        print(f"  seconds by stage: {stages}", file=sys.stderr, flush=True)
     return Cost(elapsed, peak / 2**30, sum(shuffled.values()) / 2**30, capped)
 
 

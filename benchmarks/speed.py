@@ -69,7 +69,7 @@ def main():
     parser.add_argument(
         "inputs", nargs="+", help="suite folders, or generated logs such as 1m-short and 10m-long"
     )
-    parser.add_argument("--scorer", type=Path, required=True, help="takes SUITE TABLE K, and prints JSON")
+    parser.add_argument("--scorer", type=Path, help="takes SUITE TABLE K, and prints JSON")
     parser.add_argument(
         "--systems", nargs="+", choices=[*OURS, "demo", *PEERS], default=["item", "hybrid", *PEERS]
     )
@@ -85,7 +85,11 @@ def main():
             (suite, events), out = prepare(name, Path(scratch)), Path(scratch, "out")
             for system in args.systems:
                 cost = measure(command(system, events, out), args.cap, env={"SPARK_DRIVER_MEMORY": args.heap})
-                found = score(args.scorer, suite, out) if out.exists() and not cost.capped else None
+                found = (
+                    score(args.scorer, suite, out)
+                    if args.scorer and out.exists() and not cost.capped
+                    else None
+                )
                 seconds = (
                     f"stopped at {cost.seconds:.0f} ({cost.capped})" if cost.capped else f"{cost.seconds:.1f}"
                 )

@@ -20,13 +20,15 @@ def spark_schema(schema: pa.Schema) -> StructType:
 
 def to_bytes(table: pa.Table) -> bytes:
     sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema) as writer:
+    # A cell is copied several times on its way through the JVM and the disk, which costs more than this.
+    options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+    with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
         writer.write_table(table)
     return bytes(sink.getvalue().to_pybytes())
 
 
 def from_bytes(cell: bytes | bytearray | pa.Buffer) -> pa.Table:
-    return pa.ipc.open_stream(cell).read_all()
+    return pa.ipc.open_stream(cell, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
 
 
 def collect(frame: DataFrame, schema: pa.Schema) -> pa.Table:
