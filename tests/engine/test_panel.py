@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
+from cobuy.engine import csr
 from cobuy.engine.panel import Measure, Panel, merge_ranked
 from engine.dense_answers import listed, random_matrix, ranking, scores, sums
 
@@ -77,6 +78,16 @@ def test_pairs_get_their_sums_and_largest_terms(seed, density):
         )
         np.testing.assert_array_equal(found, (a @ b)[at])
         np.testing.assert_array_equal(largest, [terms.max(axis=1)[at], inners[at]])
+
+
+@given(seeds, st.booleans())
+def test_largest_terms_are_found_in_long_rows(seed, by_rank):
+    rng = np.random.default_rng(seed)
+    a, b = rng.integers(3, size=(8, 5)), rng.integers(4, size=(5, 300))
+    pairs, right = csr_array(random_matrix(rng, (8, 300), 0.02)), csr.typed(csr_array(b))
+    panel = Panel.whole(csr.best(right, 300)[0] if by_rank else right, Measure())
+    terms, _ = panel.largest_terms(csr_array(a), pairs, measure=Measure())
+    np.testing.assert_array_equal(terms, (a[:, :, None] * b[None]).max(axis=1)[pairs.nonzero()])
 
 
 @given(seeds, ks)

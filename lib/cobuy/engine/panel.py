@@ -59,6 +59,7 @@ class Panel:
     arrays: sparse.Csr | None = None  # a sparse B. Its values are left out if they are all 1.
     present: NDArray | None = None  # the rows that `arrays` holds, if not all
     norms: NDArray | None = None
+    ascends: bool = False  # whether each row of `arrays` is in order of column
 
     @classmethod
     def whole(cls, right: Block, measure: Measure) -> "Panel":
@@ -84,7 +85,9 @@ class Panel:
     ) -> "Panel":
         norms = measure.norms(b.indices, b.data, len(columns)) if measure.has_norms else None
         values = np.empty(0, np.float32) if (b.data == 1).all() else b.data
-        return cls(columns, width, arrays=(b.indptr, b.indices, values), present=present, norms=norms)
+        return cls(
+            columns, width, None, (b.indptr, b.indices, values), present, norms, bool(b.has_sorted_indices)
+        )
 
     def top_k(
         self,
@@ -131,7 +134,7 @@ class Panel:
         own, inside = self._own(pairs)
         terms, inners = np.zeros(pairs.nnz, np.float32), np.full(pairs.nnz, -1, np.int32)
         terms[inside], inners[inside] = sparse.largest_terms(
-            *self._operands(left, measure), len(self.columns), own
+            *self._operands(left, measure), len(self.columns), self.ascends, own
         )
         return terms, inners if self.present is None else np.append(self.present, -1)[inners].astype(np.int32)
 

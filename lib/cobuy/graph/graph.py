@@ -48,9 +48,11 @@ class Graph:
         catalog: pa.Table,
         facts: pa.Table,
         baskets: Matrix | None,
+        with_ages: bool = True,
     ) -> "Graph":
         users, items = Axis(engine, shape.user_bounds), Axis(engine, shape.item_bounds)
-        history, keys = _pack_history(frame.edges, shape, users), _pack_keys(frame.vertices, shape, users)
+        history = _pack_history(frame.edges, shape, users, with_ages)
+        keys = _pack_keys(frame.vertices, shape, users)
         return cls(frame, shape, users, items, history.keep(), keys.keep(), catalog, facts, baskets)
 
     @property
@@ -125,7 +127,7 @@ def user_row(shape: Shape, column: str) -> Column:
     return (F.col(column) - shape.first_user).cast("int").alias("row")
 
 
-def _pack_history(edges: DataFrame, shape: Shape, users: Axis) -> Blocks[History]:
+def _pack_history(edges: DataFrame, shape: Shape, users: Axis, with_ages: bool) -> Blocks[History]:
     bits = (F.when(F.col("relationship") == name, bit) for bit, name in kinds.RELATIONSHIPS.items())
     columns = {
         "row": (user_row(shape, "src"), pa.int32()),
@@ -135,7 +137,7 @@ def _pack_history(edges: DataFrame, shape: Shape, users: Axis) -> Blocks[History
     }
     if shape.counts.get("rated"):
         columns["rating"] = (F.col("rating").cast("float"), pa.float32())
-    if shape.end is not None:
+    if with_ages and shape.end is not None:
         for name, time in (("first_age", "first_at"), ("last_age", "last_at")):
             age = F.lit(shape.end // SECOND) - F.unix_seconds(time)
             columns[name] = (F.when(age < UNKNOWN_AGE, age).cast("int"), pa.int32())

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cobuy.ingest.times import hours_of, micros_of
-from cobuy.ingest.values import flags, whole
+from cobuy.ingest.values import whole
 from cobuy.tables import BASKET, EVENTS, ITEM, TIME, USER
 
 SOURCE, ALSO_IN = "source_file", "also_in"
@@ -95,11 +95,18 @@ def distinct(events: pa.Table) -> pa.Table:
 
 def _may_have_twins(events: pa.Table) -> np.ndarray:
     """The rows that share a hash of user, item and time. Sorting hashes is far quicker than grouping rows."""
-    hashes = micros_of(events[TIME])
-    for name in (USER, ITEM):
-        hashes = hashes * _ODD + _coded(events[name]).indices.fill_null(-1).to_numpy()
-    ordered = np.sort(hashes)
-    return flags(pc.is_in(pa.array(hashes), pa.array(ordered[1:][ordered[1:] == ordered[:-1]])))
+    times = micros_of(events[TIME])
+    suspect = _repeated(times)  # in many logs this leaves few ids to hash
+    hashes = times[suspect]
+    for ids in events.select([USER, ITEM]).filter(suspect).columns:
+        hashes = hashes * _ODD + _coded(ids).indices.fill_null(-1).to_numpy()
+    suspect[suspect] = _repeated(hashes)
+    return suspect
+
+
+def _repeated(numbers: np.ndarray) -> np.ndarray:
+    ordered = np.sort(numbers)
+    return np.array(pc.is_in(pa.array(numbers), pa.array(ordered[1:][ordered[1:] == ordered[:-1]])))
 
 
 def as_stored(events: pa.Table) -> pa.Table:

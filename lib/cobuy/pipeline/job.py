@@ -77,4 +77,5 @@ class Job:
         return Blend.from_json(self.blend_file.read_json()) if self.blend_file.exists() else None
 
     def _load(self, folder: Location) -> Graph:
-        return replace(load_graph(self.engine, folder), checkpoints=self.work.root / "checkpoints")
+        graph = load_graph(self.engine, folder, with_ages=self.settings.model.name == "hybrid")
+        return replace(graph, checkpoints=self.work.root / "checkpoints")

@@ -89,16 +89,18 @@ def _batches(file: Location, columns: list[str]) -> Iterator[pa.Table]:
 
 
 def _check_lists(rows: pa.Table, k: int) -> dict[str, int]:
-    users, items = (rows[id].combine_chunks().dictionary_encode().indices.to_numpy() for id in (USER, ITEM))
+    users, items = rows[USER], rows[ITEM].combine_chunks().dictionary_encode().indices.to_numpy()
     ranks, scores = rows["rank"].to_numpy(), rows["score"].to_numpy()
     is_fallback = pc.equal(rows["source"], FALLBACK).fill_null(False).to_numpy()
-    follows = users[1:] == users[:-1]
+    follows = np.asarray(pc.equal(users[1:], users[:-1]), bool)
+    begins = np.concatenate([[True], ~follows])
     expected = np.concatenate([[1], np.where(follows, ranks[:-1] + 1, 1)])
-    pairs = np.sort(users.astype(np.int64) << 32 | items)
+    pairs = np.sort(begins.cumsum() << 32 | items)
     model_row = follows & ~is_fallback[1:]
     return {
         "break the ranks 1, 2, 3...": int((ranks != expected).sum()),
-        "start a second list for one user": int((~follows).sum() - users.max()),
+        "start a second list for one user": int(begins.sum())
+        - pc.count_distinct(users.filter(begins)).as_py(),
         f"rank beyond {k}": int((ranks > k).sum()),
         "repeat an item in a list": int((pairs[1:] == pairs[:-1]).sum()),
         "score above the row before": int((model_row & ~is_fallback[:-1] & (scores[1:] > scores[:-1])).sum()),

@@ -20,6 +20,7 @@ WIDEST_GAP = 20
 _UNTOUCHED = -0.0
 _UNTOUCHED_BITS = np.iinfo(np.int64).min
 _CHUNK = 256
+_SEARCH_COST = 10  # in entries read
 
 
 @kernel
@@ -162,25 +163,45 @@ def sums_at(left: Csr, right: Csr, combine: int, width: int, pairs: Pattern) -> 
 
 
 @kernel
-def largest_terms(left: Csr, right: Csr, combine: int, width: int, pairs: Pattern) -> tuple[NDArray, NDArray]:
-    """The largest positive term of each given entry, and its inner index (the lowest of equals, or -1)."""
+def largest_terms(
+    left: Csr, right: Csr, combine: int, width: int, ascends: bool, pairs: Pattern
+) -> tuple[NDArray, NDArray]:
+    """The largest positive term of each given entry, and its inner index (the lowest of equals, or -1).
+
+    Where B's rows ascend by column, a long one is searched rather than read.
+    """
     indptr, columns = pairs
     terms, inners = np.zeros(len(columns), np.float32), np.full(len(columns), -1, np.int32)
-    place = np.full(width, -1, np.int32)
+    place, found = np.full(width, -1, np.int32), np.empty(width, np.int32)
     for row in range(len(indptr) - 1):
-        if indptr[row] == indptr[row + 1]:
-            continue
-        for p in range(indptr[row], indptr[row + 1]):
-            place[u(columns[u(p)])] = p
-        for p in range(left[0][row], left[0][row + 1]):
+        first, wanted = indptr[row], columns[indptr[row] : indptr[row + 1]]
+        for i in range(len(wanted)):
+            place[u(wanted[u(i)])] = first + i
+        for p in range(left[0][row], left[0][row + 1] if len(wanted) else 0):
             inner, a = left[1][u(p)], np.float64(left[2][u(p)])
-            for q in range(right[0][u(inner)], right[0][u(inner + 1)]):
+            start, stop = right[0][u(inner)], right[0][u(inner + 1)]
+            is_searched = ascends and stop - start > _SEARCH_COST * len(wanted)
+            if is_searched:
+                _search(right[1], start, stop, wanted, found)
+            for i in range(len(wanted) if is_searched else stop - start):
+                q = found[u(i)] if is_searched else start + i
                 at = place[u(right[1][u(q)])]
-                if at >= indptr[row]:  # places of earlier rows are lower
+                if at >= first:  # places of earlier rows are lower
                     term = np.float32(_term(combine, a, right[2], q))
                     if term > terms[u(at)] or (term == terms[u(at)] and inner < inners[u(at)]):
                         terms[u(at)], inners[u(at)] = term, inner
     return terms, inners
+
+
+@kernel
+def _search(values: NDArray, start: int, stop: int, wanted: NDArray, found: NDArray) -> None:
+    """Where in values[start:stop] each wanted one is, or else a neighbor. In step, the searches' reads overlap."""
+    found[: len(wanted)], size = start, stop - start
+    while size > 1:
+        half = size >> 1
+        for i in range(len(wanted)):
+            found[u(i)] += half * (values[u(found[u(i)] + half)] <= wanted[u(i)])
+        size -= half
 
 
 @kernel
