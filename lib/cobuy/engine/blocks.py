@@ -161,6 +161,14 @@ class Blocks(Generic[T]):
         )
         return groups.gather(cells, lambda _, parts: reduce(function, in_order(parts))).reduce(function)
 
+    def sum(self, function: Callable[[T], NDArray]) -> NDArray:
+        """The sum of `function` over the blocks, which must be exact in any order. Each core sends one array."""
+        cores = self.axis.engine.cores
+        if len(self.axis) <= cores:
+            return self.map(function).reduce(np.add)
+        parts = self.rdd().coalesce(cores).mapPartitions(lambda blocks: [sum(map(function, blocks))])
+        return Blocks(self.axis.engine.axis_of([1] * parts.getNumPartitions()), source=parts).reduce(np.add)
+
     def rdd(self) -> "RDD[T]":
         if self.source is not None:
             return self.source

@@ -24,6 +24,7 @@ from cobuy.models.signal import Scores, Signal
 
 _NEIGHBORS = 100
 _USERS_PER_ITEM = 256
+_LEADS_PER_ITEM = 6
 _KINDS = {"purchases": kinds.PURCHASE, "carts": kinds.CART, "views": kinds.VIEW}
 
 # name: family, candidates, weight before fitting
@@ -109,12 +110,16 @@ def _collaborative(
     vectors = fitted["factors"].whole()
     shared = graph.engine.share(vectors)
     taste = Matrix(rare.blocks.map(lambda block: block @ shared.value), fitted["factors"].columns, 0)
-    hop = Product(top_k(Product(rare, ease), _NEIGHBORS), ease)
+
+    def onward(product: Product) -> Product:
+        return Product(top_k(product, _NEIGHBORS).map(_narrowed, own), ease)
+
+    hop = onward(Product(rare, ease))
     return {
         "ease": Product(own, ease),
         "peak": Product(own, ease.map(_squared)),
         "hop": hop,
-        "far": Product(top_k(hop, _NEIGHBORS), ease),
+        "far": onward(hop),
         "users": Product(alike.map(_squared), damped),
         "factors": Product(taste, Matrix.of(vectors * root[:, None], graph.items).T),
     }
@@ -150,6 +155,13 @@ def _recent(
         interest = weighed(lambda h, later: (1 + h.pairs.data + (h.kinds & kinds.CART)) / np.sqrt(1 + later))
         products["own"] = Product(interest, Matrix.identity(graph.items))
     return products
+
+
+def _narrowed(ranked: csr_array, own: csr_array) -> csr_array:
+    """Most histories are short, and following fewer leads from them saves much time and no accuracy."""
+    return csr.where(
+        ranked, csr.places(ranked) < csr.per_entry(ranked, _LEADS_PER_ITEM * (csr.lengths(own) + 1))
+    )
 
 
 def _squared(block: csr_array) -> csr_array:

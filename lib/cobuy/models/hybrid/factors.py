@@ -22,7 +22,7 @@ def fit_factors(matrix: Matrix, degrees: NDArray) -> NDArray:
         def one_block(block: csr_array) -> NDArray:
             return block.T @ summable(block @ shared.value / np.maximum(csr.lengths(block), 1)[:, None])
 
-        return matrix.blocks.map(one_block).reduce(np.add) * scale / size
+        return matrix.blocks.sum(one_block) * scale / size
 
     basis = np.random.default_rng(0).standard_normal((len(degrees), _RANK + _SPARE)) / size
     for _ in range(_ROUNDS):
