@@ -1,13 +1,9 @@
 """Every command's time on one log, each as a whole process."""
 
 import argparse
-import os
-import sys
 import tempfile
-from pathlib import Path
 
-import pyspark
-from measure import COBUY, measure, print_header, print_row
+from measure import COBUY, measure, print_header, print_row, submit
 
 from cobuy.query.snapshot import Snapshot
 from cobuy.store.work import STAGES
@@ -49,9 +45,5 @@ with tempfile.TemporaryDirectory() as out:
 
 if "spark-submit" not in args.skip:
     with tempfile.TemporaryDirectory() as out:
-        home, jobs = Path(pyspark.__file__).parent, Path(__file__).parents[1] / "jobs"
-        env = {"SPARK_HOME": str(home), "PYSPARK_PYTHON": sys.executable}
-        submit = [home / "bin/spark-submit", "--driver-memory", os.environ.get("SPARK_DRIVER_MEMORY", "4g")]
-        flags = [*inputs, "--out", out, "--run-id", "staged"]
-        costs = [measure([*submit, jobs / f"{stage}.py", *flags], env=env) for stage in STAGES]
+        costs = [submit(stage, *inputs, "--out", out, "--run-id", "staged") for stage in STAGES]
         report("the six stages under spark-submit", *costs)

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+import pyspark
 
 COBUY = [sys.executable, "-m", "cobuy"]
 
@@ -23,6 +24,7 @@ class Cost:
     memory_gib: float  # the peak of proportional set sizes, so that shared pages count once
     shuffle_gib: float
     capped: str | None  # "time" or "disk", if it was stopped
+    stages: dict[str, float]  # the seconds that cobuy printed
 
 
 def measure(command, seconds=3600, disk_gib=40, env=None) -> Cost:
@@ -55,7 +57,7 @@ def measure(command, seconds=3600, disk_gib=40, env=None) -> Cost:
     stages = {name: float(time) for name, time in re.findall(r"\[\d/6\] (\w+)(?s:.*?)done in (\S+)", printed)}
     if stages:
         print(f"  seconds by stage: {stages}", file=sys.stderr, flush=True)
-    return Cost(elapsed, peak / 2**30, sum(shuffled.values()) / 2**30, capped)
+    return Cost(elapsed, peak / 2**30, sum(shuffled.values()) / 2**30, capped, stages)
 
 
 def _memory(process) -> int:
@@ -75,6 +77,15 @@ def _sizes(folder: Path) -> dict[str, int]:
             with suppress(OSError):
                 sizes[name] = Path(parent, name).stat().st_size
     return sizes
+
+
+def submit(job, *words, master="local[*]") -> Cost:
+    """One of jobs/, under spark-submit."""
+    home, script = Path(pyspark.__file__).parent, Path(__file__).parents[1] / "jobs" / f"{job}.py"
+    env = {"SPARK_HOME": str(home), "PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
+    memory = ["--driver-memory", "4g", "--executor-memory", "4g"]
+    command = [home / "bin/spark-submit", "--master", master, *memory, script, *words]
+    return measure(command, env=env | {"SPARK_SCALA_VERSION": "2.13"})
 
 
 def cobuy_run(events, out, *settings, items=None):

@@ -1,6 +1,7 @@
 """Real services on loopback. What they need is installed on first use, and kept in the user's cache."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -68,6 +69,8 @@ class Lab:
         """A program from conda-forge."""
         prefix = self.cache / package
         if not (prefix / "bin" / name).exists():
+            if not shutil.which("micromamba"):
+                pytest.skip(f"installing {package} needs micromamba on PATH")
             self.run("micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", package)
         return prefix / "bin" / name
 

@@ -3,17 +3,14 @@
 import pytest
 
 pytestmark = pytest.mark.slow
-CORE = ["tests/engine", "tests/spark", "tests/pipeline"]
-PARTS = {"core": CORE, "rest": [f"--ignore={path}" for path in CORE]}
 
 
-@pytest.mark.parametrize("part", PARTS)
 @pytest.mark.parametrize("spark_version", ["3.5", "4.0"])
-def test_the_quick_tests_pass(lab, spark_version, part):
+def test_the_quick_tests_pass(lab, spark_version):
     name = f"spark-{spark_version}"
     lab.python(name, f"pyspark=={spark_version}.*")
     python = lab.python(name, "--editable", ".", "--group", "dev") / "bin/python"
     kept = lab.run(python, "-c", "import pyspark; print(pyspark.__version__)").stdout
     assert kept.startswith(spark_version), "installing cobuy replaced the platform's pyspark"
-    pytest_run = [python, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", *PARTS[part]]
+    pytest_run = [python, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider"]
     lab.run(*pytest_run, cwd=lab.repository, env={"PYSPARK_PYTHON": str(python)})

@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 # A command that loaded fewer classes ran no query, and would leave a poor archive.
 _ENOUGH_CLASSES = 15_000
+_KEPT = 3  # each environment and upgrade makes another, of 200 MB
 
 
 @contextmanager
@@ -35,6 +36,8 @@ def class_archive() -> Iterator[str]:
         yield f"-XX:DumpLoadedClassList={classes}"
         if _dump(classes, draft):
             draft.replace(archive)
+            for old in sorted(archive.parent.glob("*.jsa"), key=os.path.getmtime)[:-_KEPT]:
+                old.unlink(missing_ok=True)
     finally:
         classes.unlink(missing_ok=True)
         draft.unlink(missing_ok=True)
