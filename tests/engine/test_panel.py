@@ -90,6 +90,27 @@ def test_largest_terms_are_found_in_long_rows(seed, by_rank):
     np.testing.assert_array_equal(terms, (a[:, :, None] * b[None]).max(axis=1)[pairs.nonzero()])
 
 
+@given(seeds, st.sampled_from([1, 20, 300]), st.sampled_from([2, 4096]))
+def test_hubs_change_no_result(seed, k, levels):
+    rng, width = np.random.default_rng(seed), 20_000
+    a = rng.integers(3, size=(6, 5)).astype(float)
+    b = random_matrix(rng, (5, width), 0.002).astype(float)
+    b[[0, 3]] = rng.integers(levels + 1, size=(2, width)) / 4096
+    excluded, multipliers = rng.random((6, width)) < 0.1, rng.choice([0, 1, 1 + seed % 2], width)
+
+    for panels in ([Panel.whole(csr_array(b), Measure())], halves(b, Measure())):
+        options = {"measure": Measure(), "k": k, "multipliers": multipliers}
+        best, _ = merge_ranked(
+            [each.top_k(csr_array(a), csr_array(excluded), **options) for each in panels], k
+        )
+        assert any(panel.hubs for panel in panels)
+        expected = np.where(excluded, 0, a @ b * multipliers)
+        for row, order in enumerate(np.argsort(-expected, kind="stable")[:, :k]):
+            own, wanted = slice(*best.indptr[row : row + 2]), order[expected[row, order] > 0]
+            assert best.indices[own].tolist() == wanted.tolist()
+            assert best.data[own].tolist() == expected[row, wanted].tolist()
+
+
 @given(seeds, ks)
 def test_embeddings_rank_negative_scores_and_boost_them_upward(seed, k):
     rng, a, b = operands(seed, 1, (-2, -1, 1))

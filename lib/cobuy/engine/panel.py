@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from cobuy.engine import csr
+from cobuy.engine.hubs import Hubs, Ranked
 from cobuy.engine.kernels import dense, sparse
 
 Block: TypeAlias = csr_array | NDArray
-Ranked = tuple[csr_array, NDArray]  # scores, best first in each row, and the sums behind them
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,7 @@ class Panel:
     present: NDArray | None = None  # the rows that `arrays` holds, if not all
     norms: NDArray | None = None
     ascends: bool = False  # whether each row of `arrays` is in order of column
+    hubs: Hubs | None = None
 
     @classmethod
     def whole(cls, right: Block, measure: Measure) -> "Panel":
@@ -84,9 +85,17 @@ class Panel:
         cls, b: csr_array, measure: Measure, columns: range, width: int, present: NDArray | None
     ) -> "Panel":
         norms = measure.norms(b.indices, b.data, len(columns)) if measure.has_norms else None
+        b, hubs = (b, None) if measure.has_norms else Hubs.find(b)
         values = np.empty(0, np.float32) if (b.data == 1).all() else b.data
         return cls(
-            columns, width, None, (b.indptr, b.indices, values), present, norms, bool(b.has_sorted_indices)
+            columns,
+            width,
+            None,
+            (b.indptr, b.indices, values),
+            present,
+            norms,
+            bool(b.has_sorted_indices),
+            hubs,
         )
 
     def top_k(
@@ -108,14 +117,22 @@ class Panel:
         )
         if self.vectors is not None:
             indptr, indices, scores = dense.top_k(left, self.vectors, mask, factors, k)
-            sums = scores
-        else:
-            norms = np.zeros(size) if self.norms is None else self.norms
-            scoring = (measure.divisors(left), norms, max(float(least), np.finfo(float).tiny))
-            indptr, indices, scores, sums = sparse.top_k(
-                *self._operands(left, measure), *scoring, mask, factors, k
-            )
-        return csr.make(indptr, indices + start, scores, self.width), sums
+            return csr.make(indptr, indices + start, scores, self.width), scores
+        operand, right, combine = self._operands(left, measure)
+        norms = np.zeros(size) if self.norms is None else self.norms
+        scoring = measure.divisors(left), norms, max(float(least), np.finfo(float).tiny), mask, factors, k
+        limits = self.hubs.limits if self.hubs else np.empty(0, np.float32)
+        whole = csr.make(*operand, len(right[0]) - 1)
+
+        def rank(read: csr_array, looked_up: csr_array | None = None) -> Ranked:
+            looked_up = csr.typed(csr_array(read.shape)) if looked_up is None else looked_up
+            first, second = ((each.indptr, each.indices, each.data) for each in (read, looked_up))
+            indptr, indices, scores, sums = sparse.top_k(first, right, combine, *scoring, second, limits)
+            return csr.make(indptr, indices + start, scores, self.width), sums
+
+        if self.hubs and measure == Measure():
+            return self.hubs.top_k(whole, np.diff(right[0]), rank, k, float(factors.max()))
+        return rank(whole)
 
     def sums_at(self, left: Block, pairs: csr_array, *, measure: Measure) -> NDArray:
         """One sum per entry of `pairs`: zero outside this panel."""

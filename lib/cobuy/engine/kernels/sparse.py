@@ -61,6 +61,19 @@ def _add_light_row(left: Csr, right: Csr, combine: int, row: int, sums: NDArray,
 
 
 @kernel
+def _add_tails(
+    left: Csr, right: Csr, limits: NDArray, row: int, sums: NDArray, touched: NDArray, found: NDArray
+) -> None:
+    for p in range(left[0][row], left[0][row + 1]):
+        inner, a = left[1][u(p)], np.float64(left[2][u(p)])
+        _search(right[1], right[0][inner], right[0][inner + 1], touched, found)
+        for i in range(len(touched)):
+            q = u(found[u(i)])
+            if right[1][q] == touched[u(i)] and right[2][q] <= limits[inner]:
+                sums[u(touched[u(i)])] += a * np.float64(right[2][q])
+
+
+@kernel
 def _score(total: float, norm: float, multiplier: float, divisor: tuple, least: float) -> np.float32:
     constant, per_norm, per_total = divisor
     score = total * multiplier / (constant + per_norm * norm + per_total * total)
@@ -78,11 +91,14 @@ def top_k(
     excluded: Pattern,
     multipliers: NDArray,
     k: int,
+    looked_up: Csr,
+    limits: NDArray,
 ) -> tuple[NDArray, NDArray, NDArray, NDArray]:
     """Each row's k best positive scores, best first, as CSR arrays, and then the sums behind them.
 
     A sum s of at least `least`, in column j of a row whose divisor is (a, b, c), scores
-    s * multipliers[j] / (a + b * norms[j] + c * s).
+    s * multipliers[j] / (a + b * norms[j] + c * s). The entries of `looked_up` add only to the columns
+    that A's touch, and only the values of B up to their row's limit.
     """
     rows, width = len(left[0]) - 1, len(multipliers)
     k = min(k, width)
@@ -92,16 +108,17 @@ def top_k(
     sums, touched = np.full(width, _UNTOUCHED), np.empty(width + 1, np.int32)
     room = 2 * k + 32
     keys, ranked = np.empty(room + _CHUNK, np.int64), np.empty(k, np.int64)
-    scores = np.empty(_CHUNK, np.float32)
+    scores, places = np.empty(_CHUNK, np.float32), np.empty(width, np.int32)
 
     for row in range(rows):
         work = 0
         for p in range(left[0][row], left[0][row + 1]):
             work += right[0][u(left[1][u(p)] + 1)] - right[0][u(left[1][u(p)])]
-        heavy = 2 * work > width
+        heavy = 2 * work > width and looked_up[0][row] == looked_up[0][row + 1]
         if heavy:
             _add_row(left, right, combine, row, sums)
         span = width if heavy else _add_light_row(left, right, combine, row, sums, touched)
+        _add_tails(looked_up, right, limits, row, sums, touched[:span], places)
         for p in range(excluded[0][row], excluded[0][row + 1]):
             sums[u(excluded[1][u(p)])] = _UNTOUCHED
 
