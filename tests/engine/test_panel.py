@@ -92,7 +92,7 @@ def test_largest_terms_are_found_in_long_rows(seed, by_rank):
 
 @given(seeds, st.sampled_from([1, 20, 300]), st.sampled_from([2, 4096]))
 def test_hubs_change_no_result(seed, k, levels):
-    rng, width = np.random.default_rng(seed), 20_000
+    rng, width = np.random.default_rng(seed), 30_000
     a = rng.integers(3, size=(6, 5)).astype(float)
     b = random_matrix(rng, (5, width), 0.002).astype(float)
     b[[0, 3]] = rng.integers(levels + 1, size=(2, width)) / 4096
