@@ -19,7 +19,7 @@ from cobuy.models.gnn.objectives import Objective
 log = logging.getLogger(__name__)
 
 _STEPS_PER_VALIDATION = 10
-_FINAL_STEPS = 20
+_FINAL_STEPS = 50
 _UNVALIDATED_STEPS = 60  # about where validation stops on small graphs
 _LEAST_GAIN = 0.002  # as a share of the metric
 _AVERAGING = 0.15  # the newest step's share in the running average of the weights
