@@ -11,6 +11,6 @@ from cobuy.store.work import Work
 
 
 def graph_of(spark: SparkSession, work: Work, settings: Settings) -> Graph:
-    if not has_graph(work.folder("graph"), with_ages=False):
+    if not has_graph(work.folder("graph")):
         raise CobuyError(f"The graph of run {work.run_id} is no longer in {work.root}. Make a new run first.")
     return load_graph(Engine.of(spark, settings.engine), work.folder("graph"), with_ages=False)

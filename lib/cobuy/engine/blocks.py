@@ -166,7 +166,9 @@ class Blocks(Generic[T]):
         cores = self.axis.engine.cores
         if len(self.axis) <= cores:
             return self.map(function).reduce(np.add)
-        parts = self.rdd().coalesce(cores).mapPartitions(lambda blocks: [sum(map(function, blocks))])
+        parts = (
+            self.rdd().coalesce(cores).mapPartitions(lambda blocks: [reduce(np.add, map(function, blocks))])
+        )
         return Blocks(self.axis.engine.axis_of([1] * parts.getNumPartitions()), source=parts).reduce(np.add)
 
     def rdd(self) -> "RDD[T]":

@@ -30,8 +30,8 @@ class Erased:
         return cls(bytes.fromhex(stored.pop("key")), **{name: frozenset(stored[name]) for name in stored})
 
     def save(self, out: Location) -> None:
-        sets = {"ids": self.ids, "spellings": self.spellings, "lengths": self.lengths}
-        _file(out).write_json({"key": self.key.hex()} | {name: sorted(sets[name]) for name in sets})
+        sets = {name: sorted(getattr(self, name)) for name in ("ids", "spellings", "lengths")}
+        _file(out).write_json({"key": self.key.hex(), **sets})
 
     def __bool__(self) -> bool:
         return bool(self.ids)

@@ -4,7 +4,6 @@ This module and `edges` import without torch, which executors and other models n
 """
 
 from collections.abc import Mapping
-from functools import partial
 from importlib.util import find_spec
 
 import pyarrow as pa
@@ -51,9 +50,12 @@ def fit(graph: Graph, settings: Settings) -> dict[str, Matrix]:
     require_room(name, users, items, graph.shape.counts.get("edges", 0), features, settings.gnn)
 
     hashes, strongest, seed = graph.engine.share(graph.item_hashes), graph.strongest, settings.gnn.seed
-    to_block = partial(edge_block, strongest=strongest, seed=seed)
     blocks = graph.history.map(
-        lambda *own: to_block(*own, hashes.value), graph.users.ranges(), graph.user_hashes
+        lambda history, rows, users: edge_block(
+            history, rows, users, hashes.value, strongest=strongest, seed=seed
+        ),
+        graph.users.ranges(),
+        graph.user_hashes,
     )
     # One block at a time, since Spark limits the size of a job's results.
     edges = Edges(pa.concat_tables(blocks.rdd().toLocalIterator(prefetchPartitions=True)), users, items)

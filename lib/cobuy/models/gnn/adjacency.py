@@ -41,9 +41,9 @@ class Adjacency:
 def to_tensor(matrix: csr_array) -> Tensor:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sparse (CSR tensor support is in beta|invariant checks)")
-        arrays = map(torch.from_numpy, (matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)))
+        starts, columns = (torch.from_numpy(a.astype(np.int64)) for a in (matrix.indptr, matrix.indices))
         values = torch.tensor(matrix.data, dtype=torch.float32)
-        return torch.sparse_csr_tensor(*arrays, values, size=matrix.shape, check_invariants=False)
+        return torch.sparse_csr_tensor(starts, columns, values, size=matrix.shape, check_invariants=False)
 
 
 def product(matrix: Tensor, dense: Tensor, values: Tensor | None = None) -> Tensor:

@@ -32,7 +32,7 @@ def fit_ease(graph: Graph, damped: Matrix, degrees: NDArray, settings: Settings)
     nearest = top_k(Product(sample, damped), count, Mask.off_diagonal(sample, sizes**-0.5))
     overlaps = score_pairs(Product(sample, everything), nearest)
     ridge = settings.model.ridge * (degrees.sum() / max(1, np.count_nonzero(degrees))) ** 0.75 * sizes**0.25
-    whole = sample.whole()
+    whole: csr_array = sample.whole()
     shared, users = graph.engine.share(((whole.indptr, whole.indices), sizes, ridge)), graph.users.size
 
     def regress(
