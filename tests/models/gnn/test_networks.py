@@ -52,7 +52,8 @@ def test_gcn_equals_two_plain_layers_over_embeddings_and_shared_features(adjacen
     plain.load_state_dict(ours.convs.state_dict())
 
     shares = torch.tensor([[0, 0]] * USERS + [[0.5**0.5] * 2, [1, 0], [0, 1], [0, 0], [1, 0]])
-    inputs = ours.embedding + shares @ ours.feature_embedding
+    linked = torch.tensor(np.r_[WEIGHTS.any(1), WEIGHTS.any(0)])
+    inputs = ours.embedding * linked[:, None] + shares @ ours.feature_embedding
     first = plain[0](inputs, *EDGES)
     expected = (inputs + first + plain[1](first.relu(), *EDGES)) / 3
     embeddings = [ours.embedding, ours.feature_embedding]
