@@ -61,6 +61,16 @@ def test_nothing_after_the_cutoff_reaches_the_evaluated_model(spark):
     assert lists_of(evaluated, settings()) == lists_of(graph_of(spark, past), settings())
 
 
+def test_many_test_users_are_sampled(spark):
+    log = log_of(spark, [event(f"u{user}", f"i{day}", day=day) for user in range(1000) for day in (0, 1)])
+
+    def tested(**values):
+        return sum(np.count_nonzero(held.wanted) for held in trial_of(log, settings(**values)).held.collect())
+
+    assert tested() == 1000
+    assert 160 < tested(evaluate__max_users=200) < 240
+
+
 def test_tuning_validates_on_events_before_the_test_ones(spark):
     validation = validation_of(log_of(spark, DAILY), settings())
     assert validation.graph.shape.end == to_micros(START) + 15 * DAY

@@ -95,6 +95,8 @@ class EvaluateSettings(Section):
     """The share of events that the `time` and `random` splits hold out."""
     test: str | None = None
     """A file of held-out events, used in place of a split."""
+    max_users: int = Field(default=100_000, ge=100)
+    """A split with more test users is scored on a seeded sample of about this many."""
     seed: int = 0
     """Seeds the `random` split."""
 
