@@ -6,7 +6,7 @@ replaces it. Their hashes are stored first, and every later step can be repeated
 
 import logging
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cache
 
@@ -31,22 +31,22 @@ _TABLES = (
 )
 
 
-def forget(lease: Lease, ids: Iterable[str]) -> Counter[str]:
+def forget(lease: Lease, ids: Collection[str]) -> Counter[str]:
     """Erase users for good. Returns how many rows each table's current version lost."""
     lease.check()
     _intent(lease.out).write_json({"events_version": Table(lease.out, "events").version()})
     Erased.load(lease.out).adding(ids).save(lease.out)
-    return _erase(lease)
+    return _erase(lease, Erased.of(ids))
 
 
 def resume(lease: Lease) -> None:
     if _intent(lease.out).exists():
         log.info("Finishing an interrupted erasure")
-        _erase(lease)
+        _erase(lease, Erased.load(lease.out))
 
 
-def _erase(lease: Lease) -> Counter[str]:
-    out, erased = lease.out, Erased.load(lease.out)
+def _erase(lease: Lease, erased: Erased) -> Counter[str]:
+    out = lease.out
     tables = [table for name in _TABLES if (table := Table(out, name)).open()]
     lost = Counter({table.name: _rewrite_table(lease, table, erased) for table in tables})
     _name_new_versions(lease)

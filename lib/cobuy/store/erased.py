@@ -5,7 +5,7 @@ import json
 import re
 import secrets
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,6 +21,13 @@ class Erased:
     ids: frozenset[str] = frozenset()
     spellings: frozenset[str] = frozenset()  # each id as CSV and JSON would write it
     lengths: frozenset[int] = frozenset()
+    plain: tuple[str, ...] = field(default=(), repr=False)  # the same ids, if they are at hand; never stored
+
+    @classmethod
+    def of(cls, ids: Iterable[str]) -> "Erased":
+        """Just these ids, which are found much faster than by their hashes."""
+        plain = tuple(ids)
+        return replace(cls().adding(plain), plain=plain)
 
     @classmethod
     def load(cls, out: Location) -> "Erased":
@@ -48,6 +55,8 @@ class Erased:
 
     def matches(self, ids: pa.Array) -> pa.BooleanArray:
         """Which ids are erased. A null is not."""
+        if self.plain:
+            return pc.is_in(ids, pa.array(self.plain))
         return self._where(ids, lambda id: len(id) in self.lengths and _hash(self.key, id) in self.ids)
 
     def mentions(self, texts: pa.Array) -> pa.BooleanArray:
