@@ -1,11 +1,13 @@
 """Broadcasts that every worker on a machine maps from one file, where PySpark would give each its own copy."""
 
+import gc
 import mmap
 import pickle
 from pathlib import Path
-from typing import Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
+from weakref import WeakKeyDictionary
 
-from pyspark import SparkContext
+from pyspark import Broadcast, SparkContext
 
 T = TypeVar("T")
 
@@ -13,6 +15,8 @@ _ALIGNMENT = 64
 _MARK = b"cobuy shared arrays"
 # PySpark pickles the payload. This many bytes then precede it in the file.
 _PREAMBLE = pickle.dumps(_MARK.ljust(1 << 17), pickle.HIGHEST_PROTOCOL).index(_MARK)
+LARGE = 32 << 20
+_FILES: "WeakKeyDictionary[SparkContext, dict[Path, Any]]" = WeakKeyDictionary()
 
 
 class Shared(Generic[T]):
@@ -30,6 +34,8 @@ class Shared(Generic[T]):
             self._spans.append((end + padding, end + padding + len(part)))
             end += padding + len(part)
         self._broadcast = context.broadcast(b"".join(parts))
+        if end >= LARGE:
+            _sweep(context, self._broadcast)
 
     @property
     def value(self) -> T:
@@ -46,3 +52,19 @@ class Shared(Generic[T]):
             # Copy-on-write pages are shared all the same, and spare Numba a second, read-only compilation.
             payload = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))[_PREAMBLE:]
         return payload if payload[: len(_MARK)] == _MARK else None
+
+
+def _sweep(context: SparkContext, newest: Broadcast) -> None:
+    """Free the disk that a large run no longer needs.
+
+    Spark drops a broadcast, a cached block or a shuffle only once both Python and the JVM have collected it,
+    which their few and large objects seldom bring about. PySpark never drops a broadcast's own file.
+    """
+    jvm, files = context._jvm, _FILES.setdefault(context, {})
+    assert jvm is not None
+    files[Path(newest._path)] = jvm.java.lang.ref.WeakReference(newest._jbroadcast)
+    gc.collect()
+    jvm.System.gc()
+    for file in [file for file, broadcast in files.items() if broadcast.get() is None]:
+        file.unlink(missing_ok=True)
+        del files[file]

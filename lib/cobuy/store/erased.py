@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from cobuy.store.location import Location
 
 _WORD_START = re.compile(r"(?<![^\W_])|(?<=\\[tnr])")
+_SETS = ("ids", "spellings", "lengths")
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,11 @@ class Erased:
         if not _file(out).exists():
             return cls()
         stored = _file(out).read_json()
-        return cls(bytes.fromhex(stored.pop("key")), **{name: frozenset(stored[name]) for name in stored})
+        ids, spellings, lengths = (frozenset(stored[name]) for name in _SETS)
+        return cls(bytes.fromhex(stored["key"]), ids, spellings, lengths)
 
     def save(self, out: Location) -> None:
-        sets = {name: sorted(getattr(self, name)) for name in ("ids", "spellings", "lengths")}
+        sets = {name: sorted(getattr(self, name)) for name in _SETS}
         _file(out).write_json({"key": self.key.hex(), **sets})
 
     def __bool__(self) -> bool:
