@@ -1,6 +1,7 @@
 """Model `item` on Spark standalone, with one worker and with two, of one core each."""
 
 import argparse
+import os
 import tempfile
 
 from measure import print_header, print_row, submit
@@ -8,9 +9,12 @@ from measure import print_header, print_row, submit
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("events")
 args = parser.parse_args()
+cores = sorted(os.sched_getaffinity(0))
 
 
 def stages(workers):
+    # Or a lone worker's JVM and Python would each take a core.
+    os.sched_setaffinity(0, cores[:workers])
     settings = ["--set", "model.name=item", "--set", "evaluate.enabled=false"]
     with tempfile.TemporaryDirectory() as out:
         flags = ["--events", args.events, "--out", out, *settings]

@@ -97,3 +97,8 @@ def test_doctor_finds_executors_without_cobuy(lab, cluster, packed):
     assert "ok    Spark" in report
     assert "FAIL  executors" in report
     assert "--archives" in report
+
+
+def test_an_environment_without_pyspark_also_runs_on_a_local_master(lab, packed):
+    command, env = submit(lab, "local[2]", str(lab.folder / "env/bin/python"))
+    assert "ok    executors" in lab.run(*command, "doctor", env=env).stdout

@@ -21,6 +21,7 @@ from pyspark.sql import DataFrame, SparkSession
 from cobuy.config.modeling import EngineSettings
 from cobuy.spark import arrow, machine
 from cobuy.spark.share import Shared
+from cobuy.spark.worker import settle
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -180,6 +181,7 @@ class Blocks(Generic[T]):
         count = len(sources)
 
         def run(index: int, rows: Iterable[Any]) -> Iterator[T]:
+            settle()
             [nested] = rows
             given = []
             for _ in range(count - 1):
