@@ -76,6 +76,11 @@ class Job:
     def blend(self) -> Blend | None:
         return Blend.from_json(self.blend_file.read_json()) if self.blend_file.exists() else None
 
+    def release_served(self) -> None:
+        """Let go of the whole graph and its model, so that Spark can free their blocks and broadcasts."""
+        for name in ("graph", "rules", "fitted"):
+            vars(self).pop(name, None)
+
     def _load(self, folder: Location) -> Graph:
         graph = load_graph(self.engine, folder, with_ages=self.settings.model.name == "hybrid")
         return replace(graph, checkpoints=self.work.root / "checkpoints")

@@ -107,6 +107,7 @@ def recommend(job: Job, folder: Location) -> Outcome:
 def evaluate(job: Job, folder: Location) -> Outcome:
     if job.earlier is None:
         return Outcome()
+    job.release_served()
     trial = Trial.of(job.earlier, load_held_out(job.engine, job.earlier_folder), job.settings)
     metrics, users = trial.metrics(job.settings, job.blend, job.work.run_id)
     write_part(metrics, folder / "metrics")

@@ -99,7 +99,7 @@ def _download(url: str, jar: Path) -> None:
     draft = jar.with_name(f".{uuid.uuid4().hex}")
     try:
         with urllib.request.urlopen(url, timeout=60) as body, draft.open("w+b") as file:
-            log.info("Fetching %s (%.0f MB)", jar.name, (body.length or 0) / 1e6)
+            log.info("Fetching %s (%.1f MB)", jar.name, (body.length or 0) / 1e6)
             shutil.copyfileobj(body, file)
             file.seek(0)
             digest = hashlib.file_digest(file, "sha1").hexdigest()
