@@ -19,10 +19,3 @@ def read_files(spark: SparkSession, files: Sequence[Location], schema: pa.Schema
 def read_table(spark: SparkSession, table: Table, version: int | None = None) -> DataFrame:
     """A Delta table's rows. delta-rs lists its files, which spares Spark seconds of replaying the log."""
     return read_files(spark, table.files(version), table.schema)
-
-
-def write_files(frame: DataFrame, folder: Location, schema: pa.Schema) -> DataFrame:
-    """Store a frame, and return it as read from there."""
-    columns = [frame[field.name].cast(field.dataType) for field in spark_schema(schema)]
-    frame.select(columns).write.mode("overwrite").parquet(folder.spark)
-    return read_files(frame.sparkSession, folder.parquet_files(), schema)
