@@ -72,7 +72,7 @@ def fit(events: DataFrame, items: DataFrame | None = None, settings: SettingsLik
     """Fit a model on a log and a catalog, whose columns are recognized as in files. Nothing is stored."""
     chosen = _settings(settings)
     graph = open_graph(build_graph(_log(events, items, None, chosen), chosen))
-    fitted = {name: matrix.keep() for name, matrix in model_of(chosen).fit(graph, chosen).items()}
+    fitted = {name: matrix.persist() for name, matrix in model_of(chosen).fit(graph, chosen).items()}
     return Recommender(chosen, graph, fitted, learn_blend(graph, chosen)[0], make_rules(graph, chosen))
 
 

@@ -68,7 +68,7 @@ def test_many_blocks_are_summed_in_a_tree(spark):
 
 def test_a_large_broadcast_is_mapped_and_aligned(spark):
     engine = Engine.of(spark)
-    shared = engine.share({"numbers": np.arange(100_000)})
+    shared = engine.broadcast({"numbers": np.arange(100_000)})
 
     def look(_):
         numbers = shared.value["numbers"]

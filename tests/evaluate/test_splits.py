@@ -73,5 +73,5 @@ def test_many_test_users_are_sampled(spark):
 
 def test_tuning_validates_on_events_before_the_test_ones(spark):
     validation = validation_of(log_of(spark, DAILY), settings())
-    assert validation.graph.shape.end == to_micros(START) + 15 * DAY
+    assert validation.graph.metadata.end == to_micros(START) + 15 * DAY
     assert np.concatenate([held.wanted for held in validation.held.collect()]).tolist() == [2] * 12

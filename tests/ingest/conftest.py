@@ -5,12 +5,15 @@ import pyarrow as pa
 import pytest
 
 from cobuy.config import load_settings
-from cobuy.ingest import catalog, checks, described, duplicates, ingest, locate
-from cobuy.ingest.clean import clean
+from cobuy.ingest import duplicates, ingest, locate
+from cobuy.ingest.catalog import build as catalog
+from cobuy.ingest.catalog import described
+from cobuy.ingest.cleaning import checks
+from cobuy.ingest.cleaning.clean import clean
+from cobuy.ingest.cleaning.report import Report
 from cobuy.ingest.inputs import read_catalog
-from cobuy.ingest.names import Vocabulary
-from cobuy.ingest.report import Report
-from cobuy.ingest.sources import read, reading, whole_file
+from cobuy.ingest.layouts.names import Vocabulary
+from cobuy.ingest.readers.sources import read, reading, whole_file
 from cobuy.store.delta import Table
 from cobuy.store.erased import Erased
 from cobuy.tables import ITEMS

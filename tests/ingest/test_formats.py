@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cobuy.errors import CobuyError
-from cobuy.ingest import delimited
+from cobuy.ingest.readers import delimited
 
 CLEAN = "user_id,item_id,event\nann,A,view\nbob,é,purchase\n"
 ROWS = [("ann", "A", "view"), ("bob", "é", "purchase")]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from cobuy.config.inputs import Input
 from cobuy.errors import CobuyError
-from cobuy.ingest.times import as_times
+from cobuy.ingest.cleaning.times import as_times
 
 MOMENT = datetime(2024, 5, 31, 14, 5, tzinfo=UTC)
 SPELLINGS = [

@@ -149,7 +149,7 @@ def test_views_alone_give_lists_and_a_crawler_teaches_nothing(spark):
 
     assert [(row["item_id"], row["source"]) for row in lists["cy"][:2]] == [("B", "item"), ("C", "popular")]
     assert ids(lists["bot"]) == "B"
-    assert graph.shape.counts["crawlers"] == 1
+    assert graph.metadata.counts["crawlers"] == 1
 
 
 @examples(max_examples=2)

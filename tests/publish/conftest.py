@@ -5,7 +5,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from cobuy.config import Settings
-from cobuy.publish import publish, writing
+from cobuy.operate.writer import writing
+from cobuy.publish import publish
 from cobuy.store import runs
 from cobuy.store.delta import Table
 from cobuy.store.location import Location

@@ -12,6 +12,7 @@ import sys
 
 from cobuy import publish
 from cobuy.cli import main
+from cobuy.operate.writer import writing
 from cobuy.store.delta import Table
 from cobuy.store.location import Location
 from cobuy.store.work import Work
@@ -41,7 +42,7 @@ def arm(is_fatal):
 
 def run(out, command):
     if command[0] == "publish-without-spark":
-        with publish.writing(Location(out)) as lease:
+        with writing(Location(out)) as lease:
             publish.publish(None, Work(Location(out), command[1]), lease)
         return 0
     return main([*command, "--out", out])

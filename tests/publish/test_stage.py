@@ -5,7 +5,8 @@ import pyarrow as pa
 import pytest
 
 from cobuy.errors import CobuyError, GateError
-from cobuy.publish import amend, publish, writing
+from cobuy.operate.writer import writing
+from cobuy.publish import amend, publish
 from cobuy.store import runs
 from cobuy.store.delta import Table
 from cobuy.store.location import Location
@@ -103,7 +104,7 @@ def test_a_path_that_delta_would_misread_is_refused(tmp_path):
 
 
 def test_publishing_needs_no_pyspark():
-    modules = "cobuy.publish.rollback, cobuy.publish.vacuum, cobuy.publish.doctor"
+    modules = "cobuy.operate.rollback, cobuy.operate.vacuum, cobuy.operate.doctor"
     subprocess.run(
         [sys.executable, "-c", f"import sys, {modules}; sys.exit('pyspark' in sys.modules)"], check=True
     )

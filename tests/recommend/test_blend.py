@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from cobuy.engine import csr
 from cobuy.recommend.blend import Blend, Candidates
-from cobuy.recommend.descent import descend
+from cobuy.recommend.training import fit
 
 
 @pytest.fixture(scope="module")
@@ -15,7 +15,7 @@ def learned():
     """From users whose hidden item is the one with the most of `useful`."""
     inputs = np.random.default_rng(0).standard_normal((400, 20, 4), np.float32)
     examples = [(each, each[:, 1] == each[:, 1].max()) for each in inputs]
-    return descend(Blend.fixed({"noise": 1.0, "useful": 0.0}), examples)
+    return fit(Blend.fixed({"noise": 1.0, "useful": 0.0}), examples)
 
 
 def candidates(inputs, names=("noise", "useful")):

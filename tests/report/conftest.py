@@ -2,7 +2,8 @@ import pyarrow as pa
 import pytest
 
 from cobuy.cli import main
-from cobuy.publish import amend, writing
+from cobuy.operate.writer import writing
+from cobuy.publish import amend
 from cobuy.store.location import Location
 from cobuy.store.work import Work
 

@@ -13,7 +13,7 @@ from cobuy.engine.matrix import Matrix
 from cobuy.engine.product import Mask, Product, top_k
 from cobuy.graph import kinds
 from cobuy.graph.graph import Graph
-from cobuy.graph.hashing import chance
+from cobuy.graph.hashing import hash_fraction
 from cobuy.models.neighbors import item_neighbors, measure_of
 
 log = logging.getLogger(__name__)
@@ -51,12 +51,12 @@ def user_core(graph: Graph, settings: Settings) -> csr_array:
     """The neighbor graph of a seeded sample of the buyers."""
     bought, seed = graph.matrix(graph.strongest), settings.analyze.seed
     degrees = np.concatenate(bought.blocks.map(csr.lengths).collect())
-    luck = np.concatenate(graph.user_hashes.map(lambda hashes: chance(hashes, seed=seed)).collect())
+    luck = np.concatenate(graph.user_hashes.map(lambda hashes: hash_fraction(hashes, seed=seed)).collect())
     # The buyers of one item alone are all alike, and would make a segment for each item.
     eligible = np.flatnonzero(degrees > 1 if (degrees > 1).sum() > 1 else degrees)
     chosen = np.zeros(len(degrees), bool)
     chosen[eligible[np.argsort(luck[eligible], kind="stable")[: settings.analyze.sample]]] = True
-    shared = graph.engine.share(chosen)
+    shared = graph.engine.broadcast(chosen)
 
     def sample(block: csr_array, span: range) -> csr_array:
         return csr.where(block, csr.per_entry(block, shared.value[span.start : span.stop]))
@@ -81,7 +81,7 @@ def _spread(groups: NDArray, matrix: Matrix) -> NDArray:
 
 def _vote(groups: NDArray, matrix: Matrix) -> NDArray:
     """A column splits its vote as its rows are split among the groups."""
-    counts = top_k(Product(matrix.T, Matrix.of(membership(groups), matrix.rows)), _CANDIDATES).keep()
+    counts = top_k(Product(matrix.T, Matrix.of(membership(groups), matrix.rows)), _CANDIDATES).persist()
     sizes = counts.column_sums()
     expected = sizes / max(sizes.sum(), 1)
 

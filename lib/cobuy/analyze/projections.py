@@ -54,7 +54,7 @@ def projection(
     )
     bought = graph.matrix(graph.strongest)
     # The projection is onto this matrix's columns.
-    matrix, first = (bought, 0) if side == "items" else (bought.T, graph.shape.first_user)
+    matrix, first = (bought, 0) if side == "items" else (bought.T, graph.metadata.first_user)
     if top_k:
         edges = _heaviest(matrix, top_k, first)
     else:
@@ -99,7 +99,7 @@ def _standing(graph: Graph) -> DataFrame:
         names = [name for kind, name in kinds.RELATIONSHIPS.items() if kind & wanted]
         return graph.frame.edges.where(F.col("relationship").isin(names)).select("src", "dst")
 
-    crawlers = graph.frame.vertices.where(F.col("degree") > graph.shape.crawler).select(
+    crawlers = graph.frame.vertices.where(F.col("degree") > graph.metadata.crawler).select(
         F.col("id").alias("src")
     )
     return edges_of(graph.strongest).subtract(edges_of(kinds.REJECTED)).join(crawlers, "src", "left_anti")

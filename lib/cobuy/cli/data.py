@@ -13,7 +13,7 @@ def register(commands: Commands) -> None:
 
 def _drop(args: argparse.Namespace) -> None:
     from cobuy.ingest import drop, ingested_files
-    from cobuy.publish import writing
+    from cobuy.operate.writer import writing
     from cobuy.spark.session import session
     from cobuy.store.location import Location
 

@@ -120,7 +120,8 @@ def _analyze(args: argparse.Namespace) -> None:
     work, settings = Work(out, run.run_id), settings_of(args, Settings.model_validate(run.settings))
 
     from cobuy.analyze import analyze
-    from cobuy.publish import amend, writing
+    from cobuy.operate.writer import writing
+    from cobuy.publish import amend
     from cobuy.query import show_groups
     from cobuy.spark.session import session
 

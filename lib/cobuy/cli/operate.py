@@ -35,7 +35,7 @@ def register(commands: Commands) -> None:
 
 
 def _rollback(args: argparse.Namespace) -> None:
-    from cobuy.publish.rollback import interrupted_rollback, rollback
+    from cobuy.operate.rollback import interrupted_rollback, rollback
     from cobuy.store.location import Location
 
     # Taking the lease finishes a rollback that was killed, and its retry must not go back once more.
@@ -48,7 +48,7 @@ def _rollback(args: argparse.Namespace) -> None:
 def _vacuum(args: argparse.Namespace) -> None:
     if args.keep < 1:
         raise CobuyError("--keep must be at least 1, for the run being served.")
-    from cobuy.publish.vacuum import vacuum
+    from cobuy.operate.vacuum import vacuum
 
     with _writing_existing(args.out) as lease:
         sweep = vacuum(lease, args.keep, args.dry_run)
@@ -66,7 +66,7 @@ def _forget(args: argparse.Namespace) -> None:
     users = {user.strip() for user in [*args.users, *listed]} - {""}
     if not users:
         raise CobuyError("Name the users to erase, or a file of their ids with --file.")
-    from cobuy.publish.erasure import forget
+    from cobuy.operate.erasure import forget
 
     with _writing_existing(args.out) as lease:
         lost = forget(lease, users)
@@ -76,7 +76,7 @@ def _forget(args: argparse.Namespace) -> None:
 
 
 def _doctor(args: argparse.Namespace) -> None:
-    from cobuy.publish.doctor import examine
+    from cobuy.operate.doctor import examine
     from cobuy.store.location import Location
 
     problems = []
@@ -90,7 +90,7 @@ def _doctor(args: argparse.Namespace) -> None:
 @contextmanager
 def _writing_existing(path: str) -> Iterator["Lease"]:
     """A mistyped OUT must be an error: an erasure there would seem to succeed."""
-    from cobuy.publish import writing
+    from cobuy.operate.writer import writing
     from cobuy.store.location import Location
 
     out = Location.of(path)

@@ -50,7 +50,7 @@ class Engine:
     def cores(self) -> int:
         return max(1, self.spark.sparkContext.defaultParallelism)
 
-    def share(self, value: T) -> Shared[T]:
+    def broadcast(self, value: T) -> Shared[T]:
         return Shared(self.spark.sparkContext, value)
 
     def block_count(self, entries: float) -> int:
@@ -141,7 +141,7 @@ class Blocks(Generic[T]):
         assert all(other.axis.bounds == self.axis.bounds for other in others)
         return Blocks(self.axis, function, (self, *others))
 
-    def keep(self) -> "Blocks[T]":
+    def persist(self) -> "Blocks[T]":
         """The same blocks, computed once. Spark frees them when they are no longer referred to."""
         return Blocks(self.axis, source=_unbatched(self.rdd()).persist(StorageLevel.MEMORY_AND_DISK))
 

@@ -23,7 +23,7 @@ class Matrix:
     @classmethod
     def of(cls, whole: Block, rows: Axis, columns: Axis | None = None) -> "Matrix":
         """From a matrix on the driver."""
-        shared = rows.engine.share(whole)
+        shared = rows.engine.broadcast(whole)
         blocks = rows.load(lambda span: shared.value[span.start : span.stop])
         return cls(blocks, columns or rows.engine.axis_of([whole.shape[1]]), whole.size)
 
@@ -46,8 +46,8 @@ class Matrix:
         inputs = [other.blocks if isinstance(other, Matrix) else other for other in others]
         return Matrix(self.blocks.map(function, *inputs), self.columns, entries)
 
-    def keep(self) -> "Matrix":
-        return Matrix(self.blocks.keep(), self.columns, self.entries)
+    def persist(self) -> "Matrix":
+        return Matrix(self.blocks.persist(), self.columns, self.entries)
 
     def column_sums(self) -> NDArray:
         width = self.columns.size
@@ -100,7 +100,7 @@ class _Transposed(Matrix):
             return csr.typed(csr_array((values, (rows - span.start, columns)), shape=(len(span), width)))
 
         tiles = self.T.blocks.map(cut, self.columns.ranges()).rdd().flatMap(iter)
-        return self.rows.gather(tiles, join).keep()
+        return self.rows.gather(tiles, join).persist()
 
 
 def _tiles(

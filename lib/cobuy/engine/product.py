@@ -103,7 +103,7 @@ def _prepared(right: Matrix, measure: Measure) -> "Shared[Panel] | RDD[Panel]":
     if key not in made:
         engine = right.rows.engine
         fits = right.nbytes <= engine.budget and not engine.force_grid
-        made[key] = engine.share(Panel.whole(right.whole(), measure)) if fits else _panels(right, measure)
+        made[key] = engine.broadcast(Panel.whole(right.whole(), measure)) if fits else _panels(right, measure)
     return made[key]
 
 
@@ -120,4 +120,4 @@ def _panels(right: Matrix, measure: Measure) -> "RDD[Panel]":
     def make(span: range, parts: list[tuple[int, Any]]) -> Panel:
         return Panel.part(stack(in_order(parts)), span.start, width, measure)
 
-    return axis.engine.axis_of(sizes).gather(cells, make).keep().rdd()
+    return axis.engine.axis_of(sizes).gather(cells, make).persist().rdd()

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from cobuy.engine import csr
-from cobuy.graph.hashing import chance
+from cobuy.graph.hashing import hash_fraction
 
 NAMES = ("precision", "recall", "ndcg", "map", "hit_rate")
 BANDS = {"0 (cold)": 0, "1": 1, "2-4": 2, "5-19": 5, "20+": 20}  # by the shortest history in each
@@ -57,7 +57,7 @@ class Totals:
         bands = np.searchsorted(list(BANDS.values()), lengths, "right") - 1
         resampled = np.zeros((RESAMPLES, rows.shape[1]))
         if hashes is not None:
-            weights = np.searchsorted(_POISSON_CDF, chance(hashes, np.arange(RESAMPLES)[:, None]))
+            weights = np.searchsorted(_POISSON_CDF, hash_fraction(hashes, np.arange(RESAMPLES)[:, None]))
             resampled = weights @ rows
         listings = np.bincount(ranked.indices, minlength=ranked.shape[1])
         return cls(

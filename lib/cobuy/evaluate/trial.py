@@ -20,7 +20,7 @@ from cobuy.evaluate.metrics import Totals, per_user
 from cobuy.evaluate.ratings import rating_errors
 from cobuy.graph.build import HELD_OUT, Built, build_graph
 from cobuy.graph.graph import Graph, user_row
-from cobuy.graph.hashing import chance
+from cobuy.graph.hashing import hash_fraction
 from cobuy.graph.history import History
 from cobuy.graph.log import Log
 from cobuy.graph.splits import choose_split
@@ -65,8 +65,8 @@ class Trial:
 
     @classmethod
     def of(cls, graph: Graph, held_out: DataFrame, settings: Settings) -> "Trial":
-        rules, is_given = graph.engine.share(make_rules(graph, settings)), bool(settings.evaluate.test)
-        share = settings.evaluate.max_users / max(1, graph.shape.counts.get("held_out_users", 0))
+        rules, is_given = graph.engine.broadcast(make_rules(graph, settings)), bool(settings.evaluate.test)
+        share = settings.evaluate.max_users / max(1, graph.metadata.counts.get("held_out_users", 0))
 
         def to_held(table: pa.Table, span: range, history: History, hashes: NDArray) -> Held:
             users, items, ratings, wanted = (column.to_numpy() for column in table.columns)
@@ -80,20 +80,22 @@ class Trial:
 
             if not is_given:  # what a list must leave out, such as a repeat purchase, is no fair question
                 wanted = wanted & ~csr.contains(rules.value.excluded(history), users, items)
-                wanted &= chance(hashes, seed=_SAMPLE_SEED)[users] < share
+                wanted &= hash_fraction(hashes, seed=_SAMPLE_SEED)[users] < share
             counts = np.bincount(users[wanted], minlength=len(span))
             return Held(matrix(wanted, np.ones(len(users))), counts, matrix(~np.isnan(ratings), ratings))
 
-        rows = held_out.withColumn("row", user_row(graph.shape, "src"))
+        rows = held_out.withColumn("row", user_row(graph.metadata, "src"))
         packed = graph.users.pack(rows, HELD_OUT.set(0, pa.field("row", pa.int32())), lambda _, table: table)
-        return cls(graph, packed.map(to_held, graph.users.ranges(), graph.history, graph.user_hashes).keep())
+        return cls(
+            graph, packed.map(to_held, graph.users.ranges(), graph.history, graph.user_hashes).persist()
+        )
 
     def fit_and_score(self, settings: Settings, resample: bool = False) -> Totals:
         fitted = model_of(settings).fit(self.graph, settings)
         return self._totals(settings, fitted, learn_blend(self.graph, settings)[0], resample).reduce(add)
 
     def health(self, totals: Totals) -> dict[str, float]:
-        return totals.health(self.graph.facts["users"].to_numpy(), self.graph.users.size)
+        return totals.health(self.graph.item_stats["users"].to_numpy(), self.graph.users.size)
 
     def metrics(self, settings: Settings, blend: Blend | None, run_id: str) -> tuple[pa.Table, int]:
         """Rows of the `metrics` table for the model and for popularity, and the number of test users."""

@@ -72,7 +72,7 @@ def build_graph(log: Log, settings: Settings, split: Split | None = None) -> Bui
         known, later = split.sides(events) if split else (~events.is_test, np.zeros_like(events.is_test))
         return make_part(events.where(known), events.where(later), wanted, products, liked_from, crawler)
 
-    parts = log.blocks.map(to_part).keep()
+    parts = log.blocks.map(to_part).persist()
     tally = parts.map(attrgetter("tally")).reduce(add)
     if not split and not tally.kinds & kinds.LIKED:
         raise CobuyError(
@@ -82,7 +82,7 @@ def build_graph(log: Log, settings: Settings, split: Split | None = None) -> Bui
     order, items, facts = _order_items(log, tally)
     numbers = np.full(products, -1, np.int32)
     numbers[order] = np.arange(len(order))
-    shared = engine.share(numbers)
+    shared = engine.broadcast(numbers)
     features = number_features(items)
     first_user = len(order) + len(features.keys)
 

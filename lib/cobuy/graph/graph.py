@@ -28,13 +28,13 @@ from cobuy.store.location import Location
 @dataclass(frozen=True)
 class Graph:
     frame: GraphFrame
-    shape: Shape
+    metadata: Shape
     users: Axis
     items: Axis
     history: Blocks[History]
     user_keys: Blocks[pa.Array]  # null where a user was erased
     catalog: pa.Table  # the `items` table, by number
-    facts: pa.Table  # each item's sales, by number
+    item_stats: pa.Table  # each item's sales, by number
     baskets: Matrix | None  # baskets x items
     checkpoints: Location | None = None  # a folder that outlasts a retry of the run
     _matrices: dict[tuple[int, bool], Matrix] = field(default_factory=dict)
@@ -53,7 +53,7 @@ class Graph:
         users, items = Axis(engine, shape.user_bounds), Axis(engine, shape.item_bounds)
         history = _pack_history(frame.edges, shape, users, with_ages)
         keys = _pack_keys(frame.vertices, shape, users)
-        return cls(frame, shape, users, items, history.keep(), keys.keep(), catalog, facts, baskets)
+        return cls(frame, shape, users, items, history.persist(), keys.persist(), catalog, facts, baskets)
 
     @property
     def engine(self) -> Engine:
@@ -62,11 +62,11 @@ class Graph:
     @property
     def strongest(self) -> int:
         """What the plain models learn from: purchases or, in a log without them, any interest."""
-        return kinds.PURCHASE if self.shape.kinds & kinds.PURCHASE else kinds.LIKED
+        return kinds.PURCHASE if self.metadata.kinds & kinds.PURCHASE else kinds.LIKED
 
     @property
     def has_times(self) -> bool:
-        return self.shape.end is not None
+        return self.metadata.end is not None
 
     @cached_property
     def item_keys(self) -> pa.Array:
@@ -83,13 +83,13 @@ class Graph:
     @cached_property
     def popularity(self) -> NDArray:
         """Distinct buyers plus guests' orders. An item with neither scores below 1, by who looked at it."""
-        sales = self.facts["buyers"].to_numpy() + self.facts["guest_orders"].to_numpy()
-        lookers = self.facts["users"].to_numpy()
+        sales = self.item_stats["buyers"].to_numpy() + self.item_stats["guest_orders"].to_numpy()
+        lookers = self.item_stats["users"].to_numpy()
         return np.where(sales > 0, sales, lookers / (lookers.max(initial=0) + 1) if sales.any() else lookers)
 
     @cached_property
     def features(self) -> Features:
-        first, count = self.items.size, self.shape.first_user - self.items.size
+        first, count = self.items.size, self.metadata.first_user - self.items.size
         names, links = tables.VERTICES.empty_table(), tables.EDGES.empty_table()
         if count:
             vertices = self.frame.vertices.where(F.col("id").between(first, first + count - 1))
@@ -103,7 +103,7 @@ class Graph:
 
     def matrix(self, wanted: int, damped: bool = False) -> Matrix:
         """Users x items over some kinds of edge, for models to learn from: ones, or a row's length ** -0.5."""
-        wanted &= self.shape.kinds
+        wanted &= self.metadata.kinds
 
         def block(history: History) -> csr_array:
             ones = history.liked(wanted).binary
@@ -114,7 +114,7 @@ class Graph:
 
     def per_user(self, blocks: Blocks) -> Matrix:
         """A users x items matrix from blocks that have no more entries than the histories."""
-        return Matrix(blocks, self.items, self.shape.counts.get("edges", 0))
+        return Matrix(blocks, self.items, self.metadata.counts.get("edges", 0))
 
     def with_history(self, history: Blocks[History]) -> "Graph":
         """The same vertices with other edges between users and items."""

@@ -12,7 +12,7 @@ def hash_keys(keys: pa.Array) -> NDArray:
     return np.fromiter(map(zlib.crc32, encoded), np.uint32, len(keys))
 
 
-def chance(first: NDArray, second: NDArray | int = 0, seed: int = 0) -> NDArray:
+def hash_fraction(first: NDArray, second: NDArray | int = 0, seed: int = 0) -> NDArray:
     """A number in [0, 1) for each pair of hashes, by SplitMix64."""
     state = (first.astype(np.uint64) << np.uint64(32)) | np.asarray(second, np.uint64)
     state += np.uint64(0x9E3779B97F4A7C15 * (seed + 1) % 2**64)

@@ -112,7 +112,7 @@ def shuffle_log(
     named = name(ids)
     naming.require_products(named.drop_null(), survey.rows)
     products = pc.unique(pa.concat_arrays([named.drop_null(), catalog[tables.ITEM].combine_chunks()])).sort()
-    lookup = engine.share((ids, pc.index_in(named, products).fill_null(-1).to_numpy()))
+    lookup = engine.broadcast((ids, pc.index_in(named, products).fill_null(-1).to_numpy()))
 
     axis = engine.axis_of([1] * engine.block_count(2 * survey.rows))
     cuts = _quantiles(survey.owners, survey.weights, len(axis))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from cobuy.config.modeling import EvaluateSettings
 from cobuy.errors import CobuyError
 from cobuy.graph.events import GUEST, Events
-from cobuy.graph.hashing import chance, hash_keys
+from cobuy.graph.hashing import hash_fraction, hash_keys
 from cobuy.graph.log import Log
 from cobuy.graph.netting import LATEST, run_starts
 from cobuy.graph.timeline import DAY, NO_TIME, from_micros
@@ -39,7 +39,7 @@ def choose_split(log: Log, settings: EvaluateSettings) -> Split:
         return Split(description, lambda events: (events.time < cutoff, events.time >= cutoff))
     if settings.split == "time":
         raise CobuyError("evaluate.split=time needs events at different times. Use random.")
-    hashes = log.blocks.axis.engine.share(hash_keys(log.products))
+    hashes = log.blocks.axis.engine.broadcast(hash_keys(log.products))
     description = (
         "each user's last item"
         if settings.split == "last"
@@ -71,7 +71,7 @@ def _per_user(events: Events, item_hashes: NDArray, settings: EvaluateSettings, 
     order = np.lexsort((asked.time, asked.pair))
     firsts = order[run_starts(asked.pair[order])]
     user, item, time = asked.user[firsts], asked.item[firsts], asked.time[firsts]
-    luck = chance(hash_keys(events.users)[user], item_hashes[item], settings.seed)
+    luck = hash_fraction(hash_keys(events.users)[user], item_hashes[item], settings.seed)
     is_last = settings.split == "last"
     order = np.lexsort((luck, time, user) if is_last else (luck, user))
     sizes = np.bincount(user)

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cobuy.ingest.times import hours_of, micros_of
-from cobuy.ingest.values import whole
+from cobuy.ingest.cleaning.times import hours_of, micros_of
+from cobuy.ingest.cleaning.values import whole
 from cobuy.tables import BASKET, EVENTS, ITEM, TIME, USER
 
 SOURCE, ALSO_IN = "source_file", "also_in"

@@ -11,11 +11,20 @@ from pyspark.sql.pandas.types import to_arrow_schema
 from cobuy.config import Settings
 from cobuy.config.inputs import TextFormat
 from cobuy.errors import CobuyError
-from cobuy.ingest import catalog
-from cobuy.ingest.files import TABLE, File, list_files
-from cobuy.ingest.names import Vocabulary
-from cobuy.ingest.nested import field_names
-from cobuy.ingest.sources import Rows, Source, arrow_rows, inspect, read, reading, whole_file, with_columns
+from cobuy.ingest.catalog import build as catalog
+from cobuy.ingest.layouts.names import Vocabulary
+from cobuy.ingest.readers.files import TABLE, File, list_files
+from cobuy.ingest.readers.nested import field_names
+from cobuy.ingest.readers.sources import (
+    Rows,
+    Source,
+    arrow_rows,
+    inspect,
+    read,
+    reading,
+    whole_file,
+    with_columns,
+)
 from cobuy.spark.arrow import collect
 
 

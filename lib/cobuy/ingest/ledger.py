@@ -11,9 +11,9 @@ from datetime import UTC, datetime
 from pydantic import BaseModel
 
 from cobuy.config.inputs import InputSettings
-from cobuy.ingest.report import Report
-from cobuy.ingest.sources import Source
-from cobuy.ingest.times import NO_HOUR
+from cobuy.ingest.cleaning.report import Report
+from cobuy.ingest.cleaning.times import NO_HOUR
+from cobuy.ingest.readers.sources import Source
 from cobuy.store.delta import Table
 from cobuy.store.location import Location
 

@@ -12,11 +12,11 @@ import pyarrow.parquet as pq
 from pyspark import SparkContext
 
 from cobuy.ingest import duplicates
+from cobuy.ingest.cleaning.times import NO_HOUR, hours_of
+from cobuy.ingest.cleaning.values import whole
 from cobuy.ingest.duplicates import ALSO_IN, SOURCE
 from cobuy.ingest.overlap import Overlap, find_overlap, read_spans
 from cobuy.ingest.scan import NEW, REJECTED, STORED, Cell, Scan, by_kind, event_cells, shuffled
-from cobuy.ingest.times import NO_HOUR, hours_of
-from cobuy.ingest.values import whole
 from cobuy.spark.arrow import from_bytes
 from cobuy.store.delta import Table
 from cobuy.store.location import Location

@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from cobuy.ingest.cleaning.report import Report
+from cobuy.ingest.cleaning.times import HOUR, NO_HOUR, hours_of, micros_of
+from cobuy.ingest.cleaning.values import flags
 from cobuy.ingest.duplicates import FINGERPRINTED, fingerprints
-from cobuy.ingest.report import Report
 from cobuy.ingest.scan import NEW, Cell, Scan
-from cobuy.ingest.times import HOUR, NO_HOUR, hours_of, micros_of
-from cobuy.ingest.values import flags
 from cobuy.spark.arrow import from_bytes
 from cobuy.store.location import Location
 from cobuy.tables import TIME

@@ -13,13 +13,14 @@ from pyspark.sql import DataFrame, SparkSession
 
 from cobuy.config.inputs import InputSettings
 from cobuy.errors import CobuyError
-from cobuy.ingest import described, duplicates
-from cobuy.ingest.checks import check, revise
-from cobuy.ingest.clean import clean
-from cobuy.ingest.delimited import OpenQuoteError
-from cobuy.ingest.names import Vocabulary
-from cobuy.ingest.report import Report
-from cobuy.ingest.sources import Piece, Rows, Source, arrow_rows, pieces, read, reading, top_columns
+from cobuy.ingest import duplicates
+from cobuy.ingest.catalog import described
+from cobuy.ingest.cleaning.checks import check, revise
+from cobuy.ingest.cleaning.clean import clean
+from cobuy.ingest.cleaning.report import Report
+from cobuy.ingest.layouts.names import Vocabulary
+from cobuy.ingest.readers.delimited import OpenQuoteError
+from cobuy.ingest.readers.sources import Piece, Rows, Source, arrow_rows, pieces, read, reading, top_columns
 from cobuy.spark.arrow import from_bytes, to_bytes, to_tables
 from cobuy.store.erased import Erased
 

@@ -9,16 +9,18 @@ from pyspark.sql import SparkSession
 
 from cobuy.config import Settings
 from cobuy.errors import CobuyError
-from cobuy.ingest import catalog, described, ledger, summary
-from cobuy.ingest.checks import day_first_of
-from cobuy.ingest.files import TABLE, matches, resolved
+from cobuy.ingest import ledger, summary
+from cobuy.ingest.catalog import build as catalog
+from cobuy.ingest.catalog import described
+from cobuy.ingest.cleaning.checks import day_first_of
+from cobuy.ingest.cleaning.report import Report, no_events
 from cobuy.ingest.inputs import Sources, open_tables, read_catalog
+from cobuy.ingest.layouts.names import listed
 from cobuy.ingest.ledger import Entry
 from cobuy.ingest.merge import Change, Outcome, merge
-from cobuy.ingest.names import listed
-from cobuy.ingest.report import Report, no_events
+from cobuy.ingest.readers.files import TABLE, matches, resolved
+from cobuy.ingest.readers.sources import Source
 from cobuy.ingest.scan import Scan, scan
-from cobuy.ingest.sources import Source
 from cobuy.store.delta import Table
 from cobuy.store.erased import Erased
 from cobuy.store.location import Location

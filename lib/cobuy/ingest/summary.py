@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from cobuy.ingest.kinds import KNOWN
-from cobuy.ingest.names import listed
-from cobuy.ingest.report import Report, tally
-from cobuy.ingest.sources import Source
-from cobuy.ingest.times import NO_HOUR
+from cobuy.ingest.cleaning.report import Report, tally
+from cobuy.ingest.cleaning.times import NO_HOUR
+from cobuy.ingest.layouts.kinds import KNOWN
+from cobuy.ingest.layouts.names import listed
+from cobuy.ingest.readers.sources import Source
 
 _MOST_LAYOUTS = 5
 

@@ -8,13 +8,14 @@ from pyspark import RDD
 from pyspark.sql import DataFrame, SparkSession
 
 from cobuy.config import Settings
-from cobuy.ingest import catalog, duplicates
-from cobuy.ingest.files import File
+from cobuy.ingest import duplicates
+from cobuy.ingest.catalog import build as catalog
+from cobuy.ingest.cleaning.report import Report, no_events
 from cobuy.ingest.inputs import Sources, frame_rows, frame_source, open_tables, read_catalog
-from cobuy.ingest.names import Vocabulary
-from cobuy.ingest.report import Report, no_events
+from cobuy.ingest.layouts.names import Vocabulary
+from cobuy.ingest.readers.files import File
+from cobuy.ingest.readers.sources import Source, reading
 from cobuy.ingest.scan import NEW, Cell, by_kind, scan
-from cobuy.ingest.sources import Source, reading
 from cobuy.store.erased import Erased
 from cobuy.tables import ITEMS
 

@@ -31,9 +31,9 @@ class Model(Protocol):
         """What is stored with the run."""
 
     def signals(
-        self, graph: Graph, fitted: Mapping[str, Matrix], asked: Blocks[History], settings: Settings
+        self, graph: Graph, fitted: Mapping[str, Matrix], query_users: Blocks[History], settings: Settings
     ) -> Mapping[str, Signal]:
-        """Scores for the users whose rows of `asked` are not empty. Several signals are blended."""
+        """Scores for the users whose rows of `query_users` are not empty. Several signals are blended."""
 
 
 def model_of(settings: Settings) -> Model:

@@ -26,15 +26,15 @@ def fit(graph: Graph, settings: Settings) -> dict[str, Matrix]:
     product = similarity(graph, settings.similarity)
     if product is None:
         raise CobuyError("Model content needs items with titles or features. Give a catalog with --items.")
-    own = top_k(product, settings.similarity.neighbors, Mask.off_diagonal(product.left)).keep()
+    own = top_k(product, settings.similarity.neighbors, Mask.off_diagonal(product.left)).persist()
     # Among equals, neighbors are the popular items, so a new item is reached only through its own.
     return {"neighbors": own.map(lambda block, reverse: block.maximum(reverse), own.T)}
 
 
 def signals(
-    graph: Graph, fitted: Mapping[str, Matrix], asked: Blocks[History], settings: Settings
+    graph: Graph, fitted: Mapping[str, Matrix], query_users: Blocks[History], settings: Settings
 ) -> dict[str, Signal]:
-    history = graph.per_user(asked.map(lambda history: history.liked().binary))
+    history = graph.per_user(query_users.map(lambda history: history.liked().binary))
     return {"neighbors": Signal(Product(history, fitted["neighbors"]), explains=True)}
 
 
@@ -50,7 +50,7 @@ def similarity(graph: Graph, settings: SimilaritySettings) -> Product | None:
 
 def profile_match(graph: Graph, weights: Matrix, settings: SimilaritySettings) -> PairScorer:
     """An item's summed cosine with all of a user's weighted items, and not only with its neighbors."""
-    shared = graph.engine.share(_unit_vectors(graph, settings))
+    shared = graph.engine.broadcast(_unit_vectors(graph, settings))
 
     def match(own: csr_array, pairs: csr_array) -> NDArray:
         unit = shared.value

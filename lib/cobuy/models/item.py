@@ -29,9 +29,9 @@ def fit(graph: Graph, settings: Settings) -> dict[str, Matrix]:
 
 
 def signals(
-    graph: Graph, fitted: Mapping[str, Matrix], asked: Blocks[History], settings: Settings
+    graph: Graph, fitted: Mapping[str, Matrix], query_users: Blocks[History], settings: Settings
 ) -> dict[str, Signal]:
-    history = weighted(graph, asked, settings.similarity)
+    history = weighted(graph, query_users, settings.similarity)
     return {"neighbors": Signal(Product(history, fitted["neighbors"].T), explains=True)}
 
 

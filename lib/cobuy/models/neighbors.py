@@ -14,7 +14,7 @@ from cobuy.engine.panel import Measure
 from cobuy.engine.product import Mask, Product, top_k
 from cobuy.errors import CobuyError
 from cobuy.graph.graph import Graph
-from cobuy.graph.hashing import chance
+from cobuy.graph.hashing import hash_fraction
 from cobuy.graph.history import History
 
 
@@ -36,13 +36,13 @@ def user_neighbors(graph: Graph, matrix: Matrix, measure: Measure, k: int, fanou
 
 def sample_users(graph: Graph, matrix: Matrix, limit: int, degrees: NDArray | None = None) -> Matrix:
     """The matrix with about `limit` users per item at most. A user who is kept for one is kept for all rarer."""
-    degrees = graph.facts["users"].to_numpy() if degrees is None else degrees
+    degrees = graph.item_stats["users"].to_numpy() if degrees is None else degrees
     if degrees.max(initial=0) <= limit:
         return matrix
     rates = limit / np.maximum(degrees, 1)
 
     def sample(block: csr_array, hashes: NDArray) -> csr_array:
-        return csr.where(block, csr.per_entry(block, chance(hashes)) < rates[block.indices])
+        return csr.where(block, csr.per_entry(block, hash_fraction(hashes)) < rates[block.indices])
 
     return Matrix(
         matrix.blocks.map(sample, graph.user_hashes), matrix.columns, int(np.minimum(degrees, limit).sum())
@@ -51,7 +51,7 @@ def sample_users(graph: Graph, matrix: Matrix, limit: int, degrees: NDArray | No
 
 def weighted(graph: Graph, histories: Blocks[History], settings: SimilaritySettings) -> Matrix:
     """Users x items, over the strongest kind of edge, with the weights that the settings ask for."""
-    if settings.weights == "rating" and not graph.shape.counts.get("rated"):
+    if settings.weights == "rating" and not graph.metadata.counts.get("rated"):
         raise CobuyError("similarity.weights=rating needs ratings, and the events have none.")
     if settings.weights == "binary" and histories is graph.history:
         return graph.matrix(graph.strongest)

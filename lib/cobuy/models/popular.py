@@ -15,6 +15,6 @@ def fit(graph: Graph, settings: Settings) -> dict[str, Matrix]:
 
 
 def signals(
-    graph: Graph, fitted: Mapping[str, Matrix], asked: Blocks[History], settings: Settings
+    graph: Graph, fitted: Mapping[str, Matrix], query_users: Blocks[History], settings: Settings
 ) -> dict[str, Signal]:
     return {}

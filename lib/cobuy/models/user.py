@@ -21,7 +21,7 @@ def fit(graph: Graph, settings: Settings) -> dict[str, Matrix]:
 
 
 def signals(
-    graph: Graph, fitted: Mapping[str, Matrix], asked: Blocks[History], settings: Settings
+    graph: Graph, fitted: Mapping[str, Matrix], query_users: Blocks[History], settings: Settings
 ) -> dict[str, Signal]:
     everyone = weighted(graph, graph.history, settings.similarity)
     return {"neighbors": Signal(Product(fitted[USER_NEIGHBORS], everyone))}

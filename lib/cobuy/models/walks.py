@@ -25,10 +25,10 @@ def fit(graph: Graph, settings: Settings) -> dict[str, Matrix]:
 
 
 def signals(
-    graph: Graph, fitted: Mapping[str, Matrix], asked: Blocks[History], settings: Settings
+    graph: Graph, fitted: Mapping[str, Matrix], query_users: Blocks[History], settings: Settings
 ) -> dict[str, Signal]:
     wanted, alpha = graph.strongest, settings.model.alpha
-    first_step = graph.per_user(asked.map(lambda history: _step(history.liked(wanted).binary, alpha)))
+    first_step = graph.per_user(query_users.map(lambda history: _step(history.liked(wanted).binary, alpha)))
     return {"walks": Signal(Product(first_step, fitted["walks"]), explains=True)}
 
 

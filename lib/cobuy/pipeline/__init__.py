@@ -12,9 +12,10 @@ from cobuy.config import Settings, differences
 from cobuy.errors import CobuyError
 from cobuy.graph.storage import warm_up
 from cobuy.models import check_model
+from cobuy.operate.writer import writing
 from cobuy.pipeline import stages
 from cobuy.pipeline.job import Job, Outcome
-from cobuy.publish import publish, writing
+from cobuy.publish import publish
 from cobuy.query.render import printable
 from cobuy.spark.session import session
 from cobuy.store import runs

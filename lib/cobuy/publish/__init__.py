@@ -1,6 +1,5 @@
-"""Gates, publishing, rollback, retention and erasure. None of it needs a JVM on a small log."""
+"""The gates, and the commits that make a run the served one."""
 
 from cobuy.publish.stage import amend, publish
-from cobuy.publish.writer import writing
 
-__all__ = ["amend", "publish", "writing"]
+__all__ = ["amend", "publish"]

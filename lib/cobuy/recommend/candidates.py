@@ -39,7 +39,7 @@ def gather_candidates(
     leaders = [
         (_falling(vector, multipliers), counts[name]) for name, vector in vectors.items() if counts[name]
     ]
-    shared, names = engine.share((vectors, leaders, Caps.none(width))), tuple(signals)
+    shared, names = engine.broadcast((vectors, leaders, Caps.none(width))), tuple(signals)
 
     def union(excluded: csr_array, length: NDArray, *tops: csr_array) -> csr_array:
         _, leaders, no_caps = shared.value

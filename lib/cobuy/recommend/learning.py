@@ -12,13 +12,13 @@ from cobuy.engine import csr
 from cobuy.engine.product import Mask
 from cobuy.graph import kinds
 from cobuy.graph.graph import Graph
-from cobuy.graph.hashing import chance
+from cobuy.graph.hashing import hash_fraction
 from cobuy.graph.history import History
 from cobuy.models import model_of
 from cobuy.recommend.blend import Blend, Candidates
 from cobuy.recommend.candidates import breadth, gather_candidates
-from cobuy.recommend.descent import Example, descend
 from cobuy.recommend.rules import Rules, make_rules
+from cobuy.recommend.training import Example, fit
 
 MOST_USERS = 12_000  # their candidates come to the driver: about 150 MB
 FEWEST_USERS = 50
@@ -31,7 +31,10 @@ def learn_blend(graph: Graph, settings: Settings) -> tuple[Blend | None, int]:
     model = model_of(settings)
     if not (weights := getattr(model, "FIXED_WEIGHTS", None)):
         return None, 0
-    shared, has_times = graph.engine.share((make_rules(graph, settings), graph.item_hashes)), graph.has_times
+    shared, has_times = (
+        graph.engine.broadcast((make_rules(graph, settings), graph.item_hashes)),
+        graph.has_times,
+    )
     latest = graph.history.map(
         lambda h, users: _latest(h, users, shared.value[1], has_times), graph.user_hashes
     )
@@ -43,24 +46,26 @@ def learn_blend(graph: Graph, settings: Settings) -> tuple[Blend | None, int]:
     rates = most / max(buyers, 1), max(0, (most if not buyers else most / 6) - buyers) / max(others, 1)
 
     def split(history: History, latest: NDArray, users: NDArray) -> tuple[History, csr_array]:
-        luck = csr.per_entry(history.pairs, chance(users, seed=1))
+        luck = csr.per_entry(history.pairs, hash_fraction(users, seed=1))
         hidden = latest & (luck < np.where(history.kinds & kinds.PURCHASE, *rates))
         return _before(history, hidden, shared.value[0]), csr.where(history.pairs, hidden)
 
-    sides = graph.history.map(split, latest, graph.user_hashes).keep()
+    sides = graph.history.map(split, latest, graph.user_hashes).persist()
     inner, hidden = graph.with_history(sides.map(itemgetter(0))), sides.map(itemgetter(1))
-    asked = inner.history.map(lambda history, pairs: history.of_users(csr.lengths(pairs) > 0), hidden)
-    signals = model.signals(inner, model.fit(inner, settings), asked, settings)
-    mask = Mask(inner.per_user(asked.map(lambda history: shared.value[0].excluded(history))))
+    query_users = inner.history.map(lambda history, pairs: history.of_users(csr.lengths(pairs) > 0), hidden)
+    signals = model.signals(inner, model.fit(inner, settings), query_users, settings)
+    mask = Mask(inner.per_user(query_users.map(lambda history: shared.value[0].excluded(history))))
     blocks = (
-        gather_candidates(asked, signals, mask, settings).map(_examples, hidden, graph.user_hashes).collect()
+        gather_candidates(query_users, signals, mask, settings)
+        .map(_examples, hidden, graph.user_hashes)
+        .collect()
     )
     examples = [
         example for _, example in sorted((each for block in blocks for each in block), key=itemgetter(0))
     ]
     if len(examples) < FEWEST_USERS:
         return Blend.fixed(weights), 0
-    return descend(Blend.fixed({name: weights[name] for name in signals}), examples), len(examples)
+    return fit(Blend.fixed({name: weights[name] for name in signals}), examples), len(examples)
 
 
 def _latest(history: History, users: NDArray, item_hashes: NDArray, has_times: bool) -> NDArray:
@@ -68,7 +73,7 @@ def _latest(history: History, users: NDArray, item_hashes: NDArray, has_times: b
     pairs, liked = history.pairs, history.is_liked()
     kind = np.where(liked, history.strongest_kinds, 255)
     strong = liked & (kind == csr.per_entry(pairs, csr.reduce_rows(pairs, kind, np.minimum)))
-    luck = chance(csr.per_entry(pairs, users), item_hashes[pairs.indices], seed=2)
+    luck = hash_fraction(csr.per_entry(pairs, users), item_hashes[pairs.indices], seed=2)
     ages = history.since_age if has_times else (luck * 2**40).astype(np.int64)
 
     def count(which: NDArray) -> NDArray:
@@ -105,7 +110,7 @@ def _before(history: History, hidden: NDArray, rules: Rules) -> History:
 
 def _examples(found: Candidates, hidden: csr_array, users: NDArray) -> list[tuple[float, Example]]:
     """One for each user whose candidates include a hidden item, with a random number to order it by."""
-    pairs, luck = found.pairs, chance(users, seed=3)
+    pairs, luck = found.pairs, hash_fraction(users, seed=3)
     hits = csr.contains(hidden, csr.row_numbers(pairs), pairs.indices)
     rows = {user: slice(*pairs.indptr[user : user + 2]) for user in np.unique(csr.row_numbers(pairs)[hits])}
     return [(luck[user], (found.inputs[:, row].T.copy(), hits[row].copy())) for user, row in rows.items()]

@@ -42,11 +42,11 @@ def make_lists(
     blend: Blend | None,
     rules: Rules,
     settings: Settings,
-    asked: Blocks[History] | None = None,
+    query_users: Blocks[History] | None = None,
 ) -> Blocks[Lists]:
-    """Lists with reasons for all users, or without them for those with rows in `asked`."""
-    k, shared = settings.recommend.k, graph.engine.share(rules)
-    histories = asked or graph.history
+    """Lists with reasons for all users, or without them for those with rows in `query_users`."""
+    k, shared = settings.recommend.k, graph.engine.broadcast(rules)
+    histories = query_users or graph.history
     signals = model_of(settings).signals(graph, fitted, histories, settings)
     excluded = graph.per_user(graph.history.map(lambda history: shared.value.excluded(history)))
     mask = Mask(excluded, rules.multipliers)
@@ -65,7 +65,7 @@ def make_lists(
         )
     else:
         lists = excluded.blocks.map(lambda barred: _popular(barred, shared.value, k))
-    return lists if asked else _with_reasons(graph, lists, signals, k)
+    return lists if query_users else _with_reasons(graph, lists, signals, k)
 
 
 def _finish(ranked: csr_array, excluded: csr_array, rules: Rules, k: int) -> tuple[Lists, NDArray]:

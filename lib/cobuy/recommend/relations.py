@@ -46,11 +46,11 @@ class Relation:
 
 
 def make_relations(graph: Graph, rules: Rules, settings: Settings) -> Blocks[dict[str, Relation]]:
-    similarity, k, shared = settings.similarity, settings.recommend.k, graph.engine.share(rules)
+    similarity, k, shared = settings.similarity, settings.recommend.k, graph.engine.broadcast(rules)
     counted = {
         tables.BOUGHT_TOGETHER: graph.baskets,
-        tables.ALSO_BOUGHT: graph.matrix(kinds.PURCHASE) if graph.shape.kinds & kinds.PURCHASE else None,
-        tables.ALSO_VIEWED: graph.matrix(kinds.VIEW) if graph.shape.kinds & kinds.VIEW else None,
+        tables.ALSO_BOUGHT: graph.matrix(kinds.PURCHASE) if graph.metadata.kinds & kinds.PURCHASE else None,
+        tables.ALSO_VIEWED: graph.matrix(kinds.VIEW) if graph.metadata.kinds & kinds.VIEW else None,
     }
     products = {
         name: Product(matrix.T, matrix, measure_of(similarity)) for name, matrix in counted.items() if matrix

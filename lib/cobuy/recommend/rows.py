@@ -27,7 +27,7 @@ POPULAR_ROWS = 1000
 
 
 def recommendations(graph: Graph, lists: Blocks[Lists], model: str, run_id: str) -> Blocks[pa.Table]:
-    items = graph.engine.share(graph.item_keys)
+    items = graph.engine.broadcast(graph.item_keys)
 
     def rows(lists: Lists, users: pa.Array) -> pa.Table:
         ranked = lists.ranked
@@ -47,7 +47,7 @@ def recommendations(graph: Graph, lists: Blocks[Lists], model: str, run_id: str)
 
 
 def user_lists(graph: Graph, lists: Blocks[Lists], run_id: str) -> Blocks[pa.Table]:
-    items = graph.engine.share(graph.item_keys)
+    items = graph.engine.broadcast(graph.item_keys)
 
     def rows(lists: Lists, users: pa.Array) -> pa.Table:
         ids = pa.ListArray.from_arrays(lists.ranked.indptr, items.value.take(lists.ranked.indices))
@@ -57,7 +57,7 @@ def user_lists(graph: Graph, lists: Blocks[Lists], run_id: str) -> Blocks[pa.Tab
 
 
 def similar_items(graph: Graph, relations: Blocks[dict[str, Relation]], run_id: str) -> Blocks[pa.Table]:
-    items = graph.engine.share(graph.item_keys)
+    items = graph.engine.broadcast(graph.item_keys)
 
     def rows(name: str, relation: Relation, start: int) -> pa.Table:
         ranked = relation.ranked

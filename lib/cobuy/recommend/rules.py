@@ -62,7 +62,8 @@ def make_rules(graph: Graph, settings: Settings) -> Rules:
         select(rules.deny, "rules.deny"),
         ~select(rules.allow, "rules.allow") if rules.allow is not None else np.zeros(graph.items.size, bool),
         ~stock.fill_null(True).to_numpy(),
-        stock.is_null().to_numpy() & discontinued(graph.facts, graph.shape.end, rules.discontinued_days),
+        stock.is_null().to_numpy()
+        & discontinued(graph.item_stats, graph.metadata.end, rules.discontinued_days),
     ]
     blocked = np.select(conditions, range(len(_REASONS)), -1).astype(np.int8)
     multipliers = (blocked < 0).astype(np.float32)
@@ -72,8 +73,8 @@ def make_rules(graph: Graph, settings: Settings) -> Rules:
         ] *= factor
     repeatable = select(rules.repeat, "rules.repeat")
     if rules.repeat_rate:
-        again = graph.facts["repeat_buyers"].to_numpy()
-        repeatable |= again >= np.maximum(3, rules.repeat_rate * graph.facts["buyers"].to_numpy())
+        again = graph.item_stats["repeat_buyers"].to_numpy()
+        repeatable |= again >= np.maximum(3, rules.repeat_rate * graph.item_stats["buyers"].to_numpy())
     popularity = graph.popularity * multipliers
     order = np.argsort(-popularity, kind="stable").astype(np.int32)
     caps, excluded_kinds = _caps(graph.catalog, rules.max_per), _EXCLUDED[settings.recommend.exclude]

@@ -61,11 +61,11 @@ def test_rating_errors_count_every_held_out_rating(spark):
 
 def test_hybrid_takes_the_score_as_a_signal_for_the_users_asked(graph):
     chosen = settings(model__gnn_signal="lightgcn", gnn__max_steps=10)
-    asked = graph.history.map(
+    query_users = graph.history.map(
         lambda history, rows: history.of_users(np.array(rows) < 5), graph.users.ranges()
     )
     fitted = model_of(chosen).fit(graph, chosen)
-    scored = model_of(chosen).signals(graph, fitted, asked, chosen)["gnn"].scores.left.whole()
+    scored = model_of(chosen).signals(graph, fitted, query_users, chosen)["gnn"].scores.left.whole()
     assert np.flatnonzero(scored.any(axis=1)).tolist() == [0, 1, 2, 3, 4]
     assert scored[:5].tolist() == fitted[USER_VECTORS].whole()[:5].tolist()
 

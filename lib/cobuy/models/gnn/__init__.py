@@ -47,9 +47,9 @@ def fit(graph: Graph, settings: Settings) -> dict[str, Matrix]:
 
     name, users, items = settings.model.name, graph.users.size, graph.items.size
     features = graph.features.matrix if name == "gcn" else None
-    require_room(name, users, items, graph.shape.counts.get("edges", 0), features, settings.gnn)
+    require_room(name, users, items, graph.metadata.counts.get("edges", 0), features, settings.gnn)
 
-    hashes, strongest, seed = graph.engine.share(graph.item_hashes), graph.strongest, settings.gnn.seed
+    hashes, strongest, seed = graph.engine.broadcast(graph.item_hashes), graph.strongest, settings.gnn.seed
     blocks = graph.history.map(
         lambda history, rows, users: edge_block(
             history, rows, users, hashes.value, strongest=strongest, seed=seed
@@ -69,11 +69,11 @@ def fit(graph: Graph, settings: Settings) -> dict[str, Matrix]:
 
 
 def signals(
-    graph: Graph, fitted: Mapping[str, Matrix], asked: Blocks[History], settings: Settings
+    graph: Graph, fitted: Mapping[str, Matrix], query_users: Blocks[History], settings: Settings
 ) -> dict[str, Signal]:
-    users = fitted[USER_VECTORS].map(_of_asked, asked)
+    users = fitted[USER_VECTORS].map(_of_asked, query_users)
     return {settings.model.name: Signal(Product(users, fitted[ITEM_VECTORS].T))}
 
 
-def _of_asked(vectors: NDArray, asked: History) -> NDArray:
-    return vectors * (csr.lengths(asked.pairs) > 0)[:, None]
+def _of_asked(vectors: NDArray, query_users: History) -> NDArray:
+    return vectors * (csr.lengths(query_users.pairs) > 0)[:, None]

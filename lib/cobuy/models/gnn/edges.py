@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from cobuy.engine import csr
 from cobuy.graph import kinds
-from cobuy.graph.hashing import chance
+from cobuy.graph.hashing import hash_fraction
 from cobuy.graph.history import History
 
 _WEAK = 0.5  # the weight of a view or a cart, in a log that has purchases
@@ -31,7 +31,7 @@ def edge_block(
         "item": items,
         "weight": (liked * np.where(history.kinds & strongest, 1, _WEAK)).astype(np.float32),
         "rating": history.rating,
-        "luck": chance(user_hashes[users], item_hashes[items], _SEED + seed).astype(np.float32),
+        "luck": hash_fraction(user_hashes[users], item_hashes[items], _SEED + seed).astype(np.float32),
     }
     return pa.table(columns).filter(liked | np.isfinite(history.rating))
 

@@ -74,19 +74,19 @@ def fit(graph: Graph, settings: Settings) -> dict[str, Matrix]:
 
 
 def signals(
-    graph: Graph, fitted: Mapping[str, Matrix], asked: Blocks[History], settings: Settings
+    graph: Graph, fitted: Mapping[str, Matrix], query_users: Blocks[History], settings: Settings
 ) -> dict[str, Signal]:
-    liked, degrees = asked.map(History.liked), fitted["degree"].whole().ravel()
+    liked, degrees = query_users.map(History.liked), fitted["degree"].whole().ravel()
     scores: dict[str, Scores] = {
         **_collaborative(graph, fitted, graph.per_user(liked.map(lambda history: history.binary)), degrees),
         **_recent(graph, fitted, liked, settings),
-        "degree": np.log1p(degrees + graph.facts["guest_orders"].to_numpy()),
+        "degree": np.log1p(degrees + graph.item_stats["guest_orders"].to_numpy()),
         "explained": np.log(0.02 + np.maximum(fitted["explained"].whole().ravel(), 0)),
     }
     if "trend" in fitted:
         scores["trend"] = np.log1p(fitted["trend"].whole().ravel())
     if neural := _neural(settings):
-        [signal] = model_of(neural).signals(graph, fitted, asked, neural).values()
+        [signal] = model_of(neural).signals(graph, fitted, query_users, neural).values()
         scores["gnn"] = signal.scores
     made = {
         name: Signal(scores[name], name in _FROM_OWN_ITEMS, *role[:2])
@@ -108,7 +108,7 @@ def _collaborative(
     others = sample_users(graph, damped, _USERS_PER_ITEM, degrees).T
     alike = top_k(Product(rare, others), _NEIGHBORS, Mask.off_diagonal(own))
     vectors = fitted["factors"].whole()
-    shared = graph.engine.share(vectors)
+    shared = graph.engine.broadcast(vectors)
     taste = Matrix(rare.blocks.map(lambda block: block @ shared.value), fitted["factors"].columns, 0)
 
     def onward(product: Product) -> Product:
@@ -143,14 +143,14 @@ def _recent(
     if "near" in fitted:
         products["near"] = Product(weighed(lambda _, later: np.ones(len(later))), fitted["near"])
         products["after"] = Product(weighed(lambda _, later: np.exp2(-later)), fitted["after"])
-    present = {name: kind for name, kind in _KINDS.items() if graph.shape.kinds & kind}
+    present = {name: kind for name, kind in _KINDS.items() if graph.metadata.kinds & kind}
     for name, kind in present.items() if len(present) > 1 else ():
         of_kind = weighed(lambda history, later, kind=kind: (history.strongest_kinds == kind) / (1 + later))  # type: ignore[misc]
         products[name] = Product(of_kind, fitted.get("near", fitted["ease"]))
     if "content" in fitted:
         products["content"] = Product(recent, fitted["content"])
         products["profile"] = content.profile_match(graph, recent, settings.similarity)
-    browsed = settings.recommend.exclude == "bought" and graph.shape.kinds & (kinds.CART | kinds.VIEW)
+    browsed = settings.recommend.exclude == "bought" and graph.metadata.kinds & (kinds.CART | kinds.VIEW)
     if browsed or settings.recommend.exclude == "none" or settings.rules.repeat or settings.rules.repeat_rate:
         interest = weighed(lambda h, later: (1 + h.pairs.data + (h.kinds & kinds.CART)) / np.sqrt(1 + later))
         products["own"] = Product(interest, Matrix.identity(graph.items))

@@ -33,7 +33,7 @@ def fit_ease(graph: Graph, damped: Matrix, degrees: NDArray, settings: Settings)
     overlaps = score_pairs(Product(sample, everything), nearest)
     ridge = settings.model.ridge * (degrees.sum() / max(1, np.count_nonzero(degrees))) ** 0.75 * sizes**0.25
     whole: csr_array = sample.whole()
-    shared, users = graph.engine.share(((whole.indptr, whole.indices), sizes, ridge)), graph.users.size
+    shared, users = graph.engine.broadcast(((whole.indptr, whole.indices), sizes, ridge)), graph.users.size
 
     def regress(
         chosen: csr_array, overlap: NDArray, own: csr_array, span: range
@@ -45,7 +45,7 @@ def fit_ease(graph: Graph, damped: Matrix, degrees: NDArray, settings: Settings)
         explained = csr.reduce_rows(chosen, weights * share).astype(np.float32)
         return csr.where(csr.with_values(chosen, weights), weights > 0), explained[:, None]
 
-    fitted = nearest.blocks.map(regress, overlaps, sample.blocks, graph.items.ranges()).keep()
+    fitted = nearest.blocks.map(regress, overlaps, sample.blocks, graph.items.ranges()).persist()
     by_source = Matrix(fitted.map(itemgetter(0)), graph.items, nearest.entries).T
     explained = Matrix(fitted.map(itemgetter(1)), graph.engine.axis_of([1]), graph.items.size)
     return by_source.map(lambda block: csr.best(block, _TARGETS)[0]), explained

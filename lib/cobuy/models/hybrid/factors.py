@@ -17,7 +17,7 @@ def fit_factors(matrix: Matrix, degrees: NDArray) -> NDArray:
     size = np.sqrt(len(degrees))
 
     def times_gram(vectors: NDArray) -> NDArray:
-        shared = matrix.rows.engine.share((vectors * scale * size).astype(np.float32))
+        shared = matrix.rows.engine.broadcast((vectors * scale * size).astype(np.float32))
 
         def one_block(block: csr_array) -> NDArray:
             return block.T @ summable(block @ shared.value / np.maximum(csr.lengths(block), 1)[:, None])

@@ -13,7 +13,7 @@ from cobuy.engine.matrix import Matrix, summable
 from cobuy.engine.panel import Measure
 from cobuy.engine.product import Mask, Product, top_k
 from cobuy.graph.graph import Graph
-from cobuy.graph.hashing import chance
+from cobuy.graph.hashing import hash_fraction
 from cobuy.graph.history import UNKNOWN_AGE, History
 
 _STRETCH = 64  # items
@@ -27,18 +27,18 @@ def later_items(history: History) -> NDArray:
 
 def fit_sequences(graph: Graph, degrees: NDArray) -> dict[str, Matrix]:
     """Items x items: what comes soon `after` an item in users' histories, and what comes `near` it."""
-    item_hashes, scale = graph.engine.share(graph.item_hashes), np.maximum(degrees, 1) ** -0.5
+    item_hashes, scale = graph.engine.broadcast(graph.item_hashes), np.maximum(degrees, 1) ** -0.5
 
     def in_sequence(history: History, users: NDArray) -> tuple[csr_array, csr_array]:
         liked = history.where(history.is_liked() & (history.last_age != UNKNOWN_AGE))
         # Chance orders the items of one moment, where their ids would make up a pattern.
-        luck = chance(csr.per_entry(liked.pairs, users), item_hashes.value[liked.pairs.indices])
+        luck = hash_fraction(csr.per_entry(liked.pairs, users), item_hashes.value[liked.pairs.indices])
         later = csr.ranks(
             liked.pairs, liked.last_age.astype(np.int64) << 11 | (luck * 2**11).astype(np.int64)
         )
         return _stretches(liked.pairs, later)
 
-    cut = graph.history.map(in_sequence, graph.user_hashes).keep()
+    cut = graph.history.map(in_sequence, graph.user_hashes).persist()
     rows, entries = np.transpose(cut.map(lambda both: (both[1].shape[0], both[1].nnz)).collect())
     stretches = Blocks(graph.engine.axis_of(rows), source=cut.source)
     own, around = (

@@ -10,13 +10,13 @@ import pyarrow.compute as pc
 
 from cobuy.config import Settings
 from cobuy.errors import CobuyError
-from cobuy.ingest import described, features
-from cobuy.ingest.features import ENTRIES, entries_of
-from cobuy.ingest.names import FEATURE, Vocabulary, named
-from cobuy.ingest.report import MALFORMED, NO_ITEM, Report, tally
-from cobuy.ingest.sources import Rows
-from cobuy.ingest.times import as_times
-from cobuy.ingest.values import as_booleans, as_text, flags, whole
+from cobuy.ingest.catalog import described, features
+from cobuy.ingest.catalog.features import ENTRIES, entries_of
+from cobuy.ingest.cleaning.report import MALFORMED, NO_ITEM, Report, tally
+from cobuy.ingest.cleaning.times import as_times
+from cobuy.ingest.cleaning.values import as_booleans, as_text, flags, whole
+from cobuy.ingest.layouts.names import FEATURE, Vocabulary, named
+from cobuy.ingest.readers.sources import Rows
 from cobuy.tables import ITEM, ITEMS, TITLE_KIND
 
 _STAMP_DIGITS = 20

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from cobuy.errors import CobuyError
-from cobuy.publish import erasure, release
+from cobuy.operate import erasure
+from cobuy.publish import release
 from cobuy.store import runs
 from cobuy.store.delta import Table
 from cobuy.store.lease import Lease, hold

@@ -5,9 +5,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cobuy.errors import CobuyError
-from cobuy.ingest.names import Roles
-from cobuy.ingest.nested import is_list
-from cobuy.ingest.values import as_text, flags, whole
+from cobuy.ingest.cleaning.values import as_text, flags, whole
+from cobuy.ingest.layouts.names import Roles
+from cobuy.ingest.readers.nested import is_list
 from cobuy.tables import PURCHASE, RETURN
 
 _REVERSED = pa.array(["refunded", "voided"])

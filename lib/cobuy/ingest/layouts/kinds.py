@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from cobuy.ingest.names import plain
+from cobuy.ingest.layouts.names import plain
 from cobuy.tables import CART, PURCHASE, RETURN, VIEW
 
 _USUAL = {

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cobuy.ingest.names import FEATURE
-from cobuy.ingest.values import as_text, flags
+from cobuy.ingest.cleaning.values import as_text, flags
+from cobuy.ingest.layouts.names import FEATURE
 from cobuy.tables import EVENT, ITEM, RETURN, TIME, TITLE_KIND, USER
 
 _KEYS = [ITEM, "column", "value"]

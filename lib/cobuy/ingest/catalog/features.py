@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cobuy.config import Settings
-from cobuy.ingest.names import Roles, listed, named, plain, require
-from cobuy.ingest.nested import is_list
-from cobuy.ingest.values import as_booleans, as_text, flags, whole
+from cobuy.ingest.cleaning.values import as_booleans, as_text, flags, whole
+from cobuy.ingest.layouts.names import Roles, listed, named, plain, require
+from cobuy.ingest.readers.nested import is_list
 from cobuy.tables import ITEM, ITEM_KIND, ITEMS, TITLE_KIND, USER_KIND
 
 ENTRIES = pa.schema([(name, pa.string()) for name in (ITEM, "column", "value")])

@@ -14,7 +14,7 @@ _STEPS, _BATCH_USERS, _RATE, _PENALTY = 600, 64, 0.02, 15.0
 Example = tuple[NDArray, NDArray]  # one user's candidates x inputs, and which candidates were held out
 
 
-def descend(start: Blend, examples: list[Example]) -> Blend:
+def fit(start: Blend, examples: list[Example]) -> Blend:
     """Starts from `start`, and is drawn back toward it. Examples come in a random order, each with a hit."""
     total = np.sum([inputs.sum(axis=0, dtype=float) for inputs, _ in examples], axis=0)
     center = (total / sum(len(hits) for _, hits in examples)).astype(np.float32)

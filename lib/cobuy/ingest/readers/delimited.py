@@ -13,8 +13,8 @@ import pyarrow.csv
 
 from cobuy.config.inputs import TextFormat
 from cobuy.errors import CobuyError
-from cobuy.ingest.names import Vocabulary
-from cobuy.ingest.text import MAX_LINE_BYTES, excerpt
+from cobuy.ingest.layouts.names import Vocabulary
+from cobuy.ingest.readers.text import MAX_LINE_BYTES, excerpt
 
 _SEPARATORS = ",\t;|"
 _HEADER_WITHIN_ROWS = 50

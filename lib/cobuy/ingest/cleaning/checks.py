@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from cobuy.config.inputs import Input, InputSettings
 from cobuy.errors import CobuyError
-from cobuy.ingest.kinds import KNOWN
-from cobuy.ingest.names import plain
-from cobuy.ingest.report import Report, tally
-from cobuy.ingest.sources import Source
-from cobuy.ingest.times import NO_HOUR
+from cobuy.ingest.cleaning.report import Report, tally
+from cobuy.ingest.cleaning.times import NO_HOUR
+from cobuy.ingest.layouts.kinds import KNOWN
+from cobuy.ingest.layouts.names import plain
+from cobuy.ingest.readers.sources import Source
 
 # A spreadsheet's day numbers for the years 1978 to 2057 fall in these hours, if they are read as seconds.
 _SPREADSHEET_HOURS = set(range(8, 16))

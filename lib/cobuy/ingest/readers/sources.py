@@ -12,9 +12,9 @@ import pyarrow.parquet as pq
 
 from cobuy.config.inputs import TextFormat
 from cobuy.errors import CobuyError
-from cobuy.ingest import delimited, nested, text
-from cobuy.ingest.files import File
-from cobuy.ingest.names import Roles, Vocabulary
+from cobuy.ingest.layouts.names import Roles, Vocabulary
+from cobuy.ingest.readers import delimited, nested, text
+from cobuy.ingest.readers.files import File
 
 _ROW_BYTES = 40  # of a typical line, to weigh Parquet against text
 _GZIP_RATIO = 5

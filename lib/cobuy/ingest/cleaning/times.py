@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cobuy.config.inputs import Input
-from cobuy.ingest.values import NO_TEXT, as_value_text, flags, plain_numbers, without
+from cobuy.ingest.cleaning.values import NO_TEXT, as_value_text, flags, plain_numbers, without
 
 UTC = pa.timestamp("us", tz="UTC")
 _NAIVE = pa.timestamp("us")

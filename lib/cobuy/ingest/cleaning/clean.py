@@ -11,15 +11,15 @@ import pyarrow.compute as pc
 
 from cobuy.config.inputs import Input
 from cobuy.errors import CobuyError
-from cobuy.ingest import report as why
-from cobuy.ingest.described import describe
-from cobuy.ingest.kinds import kind_of, needs_item
-from cobuy.ingest.names import Roles
-from cobuy.ingest.report import Report
-from cobuy.ingest.shapes import one_row_per_item, order_lines
-from cobuy.ingest.sources import Rows, Source
-from cobuy.ingest.times import UTC, Times, as_times, hours_of
-from cobuy.ingest.values import NO_TEXT, as_numbers, as_text, flags, whole, without
+from cobuy.ingest.catalog.described import describe
+from cobuy.ingest.cleaning import report as why
+from cobuy.ingest.cleaning.report import Report
+from cobuy.ingest.cleaning.shapes import one_row_per_item, order_lines
+from cobuy.ingest.cleaning.times import UTC, Times, as_times, hours_of
+from cobuy.ingest.cleaning.values import NO_TEXT, as_numbers, as_text, flags, whole, without
+from cobuy.ingest.layouts.kinds import kind_of, needs_item
+from cobuy.ingest.layouts.names import Roles
+from cobuy.ingest.readers.sources import Rows, Source
 from cobuy.store.erased import Erased
 from cobuy.tables import BASKET, EVENT, ITEM, PURCHASE, QUANTITY, RATING, REJECTS, RETURN, TIME, USER
 

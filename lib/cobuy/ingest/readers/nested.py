@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cobuy.ingest.values import whole
+from cobuy.ingest.cleaning.values import whole
 
 # Numbers stay text, so that 7 and "007" can share a column and no id is rounded.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)

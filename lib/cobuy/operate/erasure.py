@@ -12,8 +12,8 @@ from functools import cache
 
 import pyarrow as pa
 
+from cobuy.operate.scrub import copy_without, holds, user_vertices
 from cobuy.publish.release import releases
-from cobuy.publish.scrub import copy_without, holds, user_vertices
 from cobuy.store import runs
 from cobuy.store.delta import Table
 from cobuy.store.erased import Erased

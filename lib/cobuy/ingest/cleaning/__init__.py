@@ -1,0 +1,1 @@
+"""Rows as events and rejects: ids, times and numbers, in Arrow."""

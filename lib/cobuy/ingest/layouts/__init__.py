@@ -1,0 +1,1 @@
+"""What the columns and the event names of an export mean."""

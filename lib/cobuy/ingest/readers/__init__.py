@@ -1,0 +1,1 @@
+"""Files and tables as rows: one reader per format. Only `table` needs Spark."""

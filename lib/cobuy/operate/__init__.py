@@ -1,0 +1,1 @@
+"""Looking after an OUT: its one writer, rollback, retention, erasure, migration and the doctor."""
