@@ -21,10 +21,10 @@ from torch_geometric.nn import LightGCN
 
 from cobuy.config import Settings, load_settings
 from cobuy.engine import csr
+from cobuy.engine.hashing import hash_keys
 from cobuy.engine.kernels import dense
 from cobuy.evaluate.metrics import NAMES, per_user
 from cobuy.graph import kinds
-from cobuy.graph.hashing import hash_keys
 from cobuy.graph.history import History
 from cobuy.models.gnn.adjacency import Adjacency
 from cobuy.models.gnn.edges import Edges, edge_block

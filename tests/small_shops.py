@@ -64,7 +64,7 @@ def catalog(**items):
         }
         for item, about in items.items()
     ]
-    return pa.Table.from_pylist(listed, tables.ITEMS).append_column("listed", pa.repeat(True, len(listed)))
+    return pa.Table.from_pylist(listed, tables.CATALOG).append_column("listed", pa.repeat(True, len(listed)))
 
 
 def settings(**values):

@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 USER = "user_id"
 ITEM = "item_id"
@@ -12,6 +12,11 @@ BASKET = "basket_id"
 QUANTITY = "quantity"
 RATING = "rating"
 RUN = "run_id"
+SOURCE_FILE, ALSO_IN = "source_file", "also_in"
+RELATIONSHIP = "relationship"
+
+# These can hold a user's id, so Delta's log gets no statistics of them. Many shops build order ids from it.
+PERSONAL = (USER, "similar_user_id", "key", "raw", "gates", BASKET)
 
 # events.event. Any other event type is stored under its own name, in lower case.
 PURCHASE, CART, VIEW, RETURN = "purchase", "cart", "view", "return"
@@ -23,6 +28,10 @@ USER_KIND, ITEM_KIND, TITLE_KIND = "user", "item", "title"
 PURCHASES, CARTS, VIEWS = "PURCHASES", "CARTS", "VIEWS"
 RETURNS, DISLIKES, TOUCHES = "RETURNS", "DISLIKES", "TOUCHES"
 HAS_FEATURE, SIMILAR = "HAS_FEATURE", "SIMILAR"
+INTERESTS = (PURCHASES, CARTS, VIEWS)  # the strongest first
+REJECTIONS = (RETURNS, DISLIKES)
+# What each value of recommend.exclude keeps off a user's list.
+EXCLUDED = {"none": (), "bought": (*REJECTIONS, PURCHASES), "seen": (*REJECTIONS, *INTERESTS, TOUCHES)}
 
 # similar_items.relation
 ALSO_BOUGHT, ALSO_VIEWED, BOUGHT_TOGETHER = "also_bought", "also_viewed", "bought_together"
@@ -51,7 +60,8 @@ EVENTS = _schema(
     also_in=_TEXT,  # the other files that hold this event, one to a line
 )
 REJECTS = _schema(source_file=_TEXT, reason=_TEXT, raw=_TEXT)
-ITEMS = _schema(item_id=_TEXT, title=_TEXT, in_stock=pa.bool_(), features=pa.map_(_TEXT, pa.list_(_TEXT)))
+CATALOG = _schema(item_id=_TEXT, title=_TEXT, in_stock=pa.bool_(), features=pa.map_(_TEXT, pa.list_(_TEXT)))
+ITEMS = CATALOG.append(pa.field("repeatable", pa.bool_()))  # whether its own buyers may get it again
 VERTICES = _schema(id=_LONG, kind=_TEXT, key=_TEXT, degree=_LONG)
 EDGES = _schema(
     src=_LONG, dst=_LONG, relationship=_TEXT, weight=_REAL, first_at=_UTC, last_at=_UTC, rating=_REAL
@@ -103,6 +113,7 @@ RUNS = _schema(
     notes=pa.list_(_TEXT),
     gates=_TEXT,  # JSON: a list of {"name", "passed", "detail"}
     format_version=_INT,
+    fitted_in=_TEXT,  # on a republish, the run whose model it serves
 )
 
 SCHEMAS: dict[str, pa.Schema] = {
@@ -125,3 +136,7 @@ SCHEMAS: dict[str, pa.Schema] = {
     "metrics": METRICS,
     "runs": RUNS,
 }
+
+# These accumulate across runs. Each run replaces every other table.
+INGESTED = ("events", "rejects")
+SERVED = tuple(name for name in SCHEMAS if name not in (*INGESTED, "metrics", "runs"))

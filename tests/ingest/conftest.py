@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pytest
+from cobuy.ingest.readers.sources import read, reading, whole_file
 
 from cobuy.config import load_settings
 from cobuy.ingest import duplicates, ingest, locate
@@ -13,10 +14,9 @@ from cobuy.ingest.cleaning.clean import clean
 from cobuy.ingest.cleaning.report import Report
 from cobuy.ingest.inputs import read_catalog
 from cobuy.ingest.layouts.names import Vocabulary
-from cobuy.ingest.readers.sources import read, reading, whole_file
 from cobuy.store.delta import Table
 from cobuy.store.erased import Erased
-from cobuy.tables import ITEMS
+from cobuy.tables import CATALOG
 
 CONF = Path(__file__).parents[2] / "conf"
 
@@ -75,7 +75,10 @@ def read_log(save):
         rejects = [(row["reason"], row["raw"]) for part in parts for row in part.rejects.to_pylist()]
         about_items = described.combine(part.described for part in parts)
         return Log(
-            events, rejects, report, by_id(catalog.with_described(ITEMS.empty_table(), about_items, settings))
+            events,
+            rejects,
+            report,
+            by_id(catalog.with_described(CATALOG.empty_table(), about_items, settings)),
         )
 
     return read_log

@@ -3,7 +3,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from cobuy.errors import CobuyError
-from cobuy.tables import ITEMS
+from cobuy.tables import CATALOG
 
 SHOP = (
     "Spring range\n"
@@ -70,7 +70,7 @@ def test_lists_maps_and_nested_fields(read_items, tmp_path):
         "1": (None, False, {"maker.country": ["FR"], "tags": ["a", "b"]})
     }
     row = {"item_id": "A", "title": "Mug", "in_stock": True, "features": [("tag", ["a", "b"])]}
-    pq.write_table(pa.Table.from_pylist([row], ITEMS), tmp_path / "items.parquet")
+    pq.write_table(pa.Table.from_pylist([row], CATALOG), tmp_path / "items.parquet")
     assert read_items(tmp_path / "items.parquet") == {"A": ("Mug", True, {"tag": ["a", "b"]})}
 
 

@@ -5,7 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from cobuy.config import Settings
-from cobuy.operate.writer import writing
+from cobuy.operate.writing import writing
 from cobuy.publish import publish
 from cobuy.store import runs
 from cobuy.store.delta import Table

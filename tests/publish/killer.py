@@ -12,7 +12,7 @@ import sys
 
 from cobuy import publish
 from cobuy.cli import main
-from cobuy.operate.writer import writing
+from cobuy.operate.writing import writing
 from cobuy.store.delta import Table
 from cobuy.store.location import Location
 from cobuy.store.work import Work

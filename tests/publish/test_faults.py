@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from cobuy.cli import main
-from cobuy.operate.writer import writing
+from cobuy.operate.writing import writing
 from cobuy.store.delta import Table
 from cobuy.store.erased import Erased
 from cobuy.store.location import Location

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from cobuy.errors import CobuyError, GateError
-from cobuy.operate.writer import writing
+from cobuy.operate.writing import writing
 from cobuy.publish import amend, publish
 from cobuy.store import runs
 from cobuy.store.delta import Table

@@ -2,7 +2,7 @@ import pyarrow as pa
 import pytest
 
 from cobuy.cli import main
-from cobuy.operate.writer import writing
+from cobuy.operate.writing import writing
 from cobuy.publish import amend
 from cobuy.store.location import Location
 from cobuy.store.work import Work

@@ -9,11 +9,11 @@ from scipy.sparse import csr_array
 from cobuy.analyze.communities import NO_GROUP, by_size, communities, membership, row_shares
 from cobuy.config import Settings
 from cobuy.engine import csr
+from cobuy.engine.hashing import hash_fraction
 from cobuy.engine.matrix import Matrix
 from cobuy.engine.product import Mask, Product, top_k
 from cobuy.graph import kinds
 from cobuy.graph.graph import Graph
-from cobuy.graph.hashing import hash_fraction
 from cobuy.models.neighbors import item_neighbors, measure_of
 
 log = logging.getLogger(__name__)
@@ -26,13 +26,13 @@ _CANDIDATES, _ROUNDS = 10, 3
 def item_groups(graph: Graph, settings: Settings) -> NDArray:
     """Each item's group, or NO_GROUP."""
     groups = communities(item_core(graph, settings), settings.analyze.resolution, settings.analyze.seed)
-    return by_size(_spread(groups, graph.matrix(kinds.LIKED).T))
+    return by_size(_spread(groups, graph.matrix(kinds.INTEREST).T))
 
 
 def user_groups(graph: Graph, settings: Settings) -> NDArray:
     """Each user's group, or NO_GROUP."""
     groups = communities(user_core(graph, settings), settings.analyze.resolution, settings.analyze.seed)
-    return by_size(_spread(groups, graph.matrix(kinds.LIKED)))
+    return by_size(_spread(groups, graph.matrix(kinds.INTEREST)))
 
 
 def item_core(graph: Graph, settings: Settings) -> csr_array:
@@ -51,11 +51,13 @@ def user_core(graph: Graph, settings: Settings) -> csr_array:
     """The neighbor graph of a seeded sample of the buyers."""
     bought, seed = graph.matrix(graph.strongest), settings.analyze.seed
     degrees = np.concatenate(bought.blocks.map(csr.lengths).collect())
-    luck = np.concatenate(graph.user_hashes.map(lambda hashes: hash_fraction(hashes, seed=seed)).collect())
+    fraction = np.concatenate(
+        graph.user_hashes.map(lambda hashes: hash_fraction(hashes, seed=seed)).collect()
+    )
     # The buyers of one item alone are all alike, and would make a segment for each item.
     eligible = np.flatnonzero(degrees > 1 if (degrees > 1).sum() > 1 else degrees)
     chosen = np.zeros(len(degrees), bool)
-    chosen[eligible[np.argsort(luck[eligible], kind="stable")[: settings.analyze.sample]]] = True
+    chosen[eligible[np.argsort(fraction[eligible], kind="stable")[: settings.analyze.sample]]] = True
     shared = graph.engine.broadcast(chosen)
 
     def sample(block: csr_array, span: range) -> csr_array:

@@ -16,14 +16,12 @@ from cobuy.engine import csr
 from cobuy.engine.matrix import Matrix
 from cobuy.engine.panel import Measure
 from cobuy.errors import CobuyError
-from cobuy.graph import kinds
 from cobuy.graph.graph import Graph
 from cobuy.models.neighbors import item_neighbors
 from cobuy.spark import arrow
 from cobuy.spark.session import with_jars
 from cobuy.store import runs
 from cobuy.store.location import Location
-from cobuy.store.work import Work
 
 _LINKS = pa.schema({"src": pa.int64(), "dst": pa.int64(), "weight": pa.int64()})
 _MOTIFS = {"items": "(via)-[]->(a); (via)-[]->(b)", "users": "(a)-[]->(via); (b)-[]->(via)"}
@@ -49,9 +47,7 @@ def projection(
     if top_k is not None and top_k < 1:
         raise CobuyError(f"top_k must be at least 1, or None for the full projection, but is {top_k}.")
     run = runs.served(Location.of(out))
-    graph = graph_of(
-        with_jars(spark), Work(Location.of(out), run.run_id), Settings.model_validate(run.settings)
-    )
+    graph = graph_of(with_jars(spark), Location.of(out), Settings.model_validate(run.settings))
     bought = graph.matrix(graph.strongest)
     # The projection is onto this matrix's columns.
     matrix, first = (bought, 0) if side == "items" else (bought.T, graph.metadata.first_user)
@@ -87,19 +83,12 @@ def _refuse_enormous(matrix: Matrix, side: str, max_pairs: int) -> None:
 
 
 def _every_pair(graph: Graph, side: str) -> DataFrame:
-    pairs = GraphFrame(graph.frame.vertices.select("id"), _standing(graph)).find(_MOTIFS[side])
+    pairs = GraphFrame(graph.frame.vertices.select("id"), _liked_pairs(graph)).find(_MOTIFS[side])
     ends = pairs.select(F.col("a.id").alias("src"), F.col("b.id").alias("dst"))
     return ends.where(F.col("src") != F.col("dst")).groupBy("src", "dst").agg(F.count("*").alias("weight"))
 
 
-def _standing(graph: Graph) -> DataFrame:
-    """The pairs of `graph.matrix`: each once, and none that was returned or disliked, or is a crawler's."""
-
-    def edges_of(wanted: int) -> DataFrame:
-        names = [name for kind, name in kinds.RELATIONSHIPS.items() if kind & wanted]
-        return graph.frame.edges.where(F.col("relationship").isin(names)).select("src", "dst")
-
-    crawlers = graph.frame.vertices.where(F.col("degree") > graph.metadata.crawler).select(
-        F.col("id").alias("src")
-    )
-    return edges_of(graph.strongest).subtract(edges_of(kinds.REJECTED)).join(crawlers, "src", "left_anti")
+def _liked_pairs(graph: Graph) -> DataFrame:
+    """The pairs of `graph.matrix`, each once."""
+    edges = graph.user_edges.where(F.col("liked") & (F.col("kind").bitwiseAND(graph.strongest) > 0))
+    return edges.select("src", "dst").distinct()

@@ -17,7 +17,7 @@ from cobuy.engine.product import Product, top_k
 from cobuy.errors import CobuyError
 from cobuy.graph import kinds
 from cobuy.spark import machine
-from cobuy.store.work import Work
+from cobuy.store.location import Location
 from cobuy.tables import CUSTOMER_SEGMENTS, ITEM_GROUPS
 
 UNGROUPED = "No group: nothing links these to one"
@@ -26,22 +26,22 @@ _BYTES_PER_CUSTOMER = 400
 _ITEMS_PER_SEGMENT = 500
 
 
-def analyze(spark: SparkSession, work: Work, settings: Settings) -> dict[str, pa.Table]:
+def analyze(spark: SparkSession, out: Location, run_id: str, settings: Settings) -> dict[str, pa.Table]:
     """Both tables, by name. Groups are numbered from 1 by falling size, and 0 holds what is in none."""
-    graph = graph_of(spark, work, settings)
+    graph = graph_of(spark, out, settings)
     most = machine.memory_bytes() // 2 // _BYTES_PER_CUSTOMER
     if graph.users.size > most:
         raise CobuyError(
             f"This driver's memory serves the segments of {most:,} customers, and the run has "
             f"{graph.users.size:,}. Use a larger driver, or a run with graph.window_days."
         )
-    liked = graph.matrix(kinds.LIKED)
+    liked = graph.matrix(kinds.INTEREST)
     fans = liked.column_sums()
 
     def rows(keys: pa.ChunkedArray, groups: NDArray, sales: csr_array, schema: pa.Schema) -> pa.Table:
         numbers, names = groups + 1, [UNGROUPED, *labels(sales, fans, graph.catalog, graph.features)]
         label = pa.DictionaryArray.from_arrays(numbers, names)
-        columns = [keys, numbers, np.bincount(numbers)[numbers], label, pa.repeat(work.run_id, len(keys))]
+        columns = [keys, numbers, np.bincount(numbers)[numbers], label, pa.repeat(run_id, len(keys))]
         return pa.table(columns, schema.names).drop_null()  # an erased user has no id
 
     items, users = item_groups(graph, settings), user_groups(graph, settings)

@@ -12,12 +12,12 @@ def register(commands: Commands) -> None:
 
 
 def _drop(args: argparse.Namespace) -> None:
-    from cobuy.ingest import drop, ingested_files
-    from cobuy.operate.writer import writing
-    from cobuy.spark.session import session
+    from cobuy.ingest.ledger import ingested_files
+    from cobuy.ingest.stage import drop
+    from cobuy.operate.writing import writing
     from cobuy.store.location import Location
 
     out = Location.of(args.out)
     files = ingested_files(out, args.paths)
-    with writing(out) as lease, session(args.verbose) as spark:
-        print(drop(spark, out, files, lease.check))
+    with writing(out, args.verbose) as writer:
+        print(drop(writer.spark, out, files, writer.check))

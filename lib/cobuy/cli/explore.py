@@ -113,22 +113,23 @@ def _analyze(args: argparse.Namespace) -> None:
     from cobuy.config import Settings
     from cobuy.store import runs
     from cobuy.store.location import Location
-    from cobuy.store.work import Work
 
     out = Location.of(args.out)
     run = runs.served(out)
-    work, settings = Work(out, run.run_id), settings_of(args, Settings.model_validate(run.settings))
+    settings = settings_of(args, Settings.model_validate(run.settings))
 
     from cobuy.analyze import analyze
-    from cobuy.operate.writer import writing
-    from cobuy.publish import amend
+    from cobuy.operate.writing import writing
+    from cobuy.publish.stage import amend
     from cobuy.query import show_groups
     from cobuy.spark.session import session
+    from cobuy.spark.steps import step
 
     with session(args.verbose, [out]) as spark:
-        tables = analyze(spark, work, settings)
-    with writing(out) as lease:
-        amend(work, lease, tables)
+        with step(spark, "analyze"):
+            tables = analyze(spark, out, run.run_id, settings)
+        with writing(out) as writer:
+            amend(writer, run.run_id, tables)
     print(show_groups(out).render())
 
 

@@ -41,11 +41,10 @@ def _prepare(args: argparse.Namespace) -> tuple["Location", "Settings"]:
     out = Location.of(args.out)
     served = None if args.events else runs.last_good(runs.history(out))
     settings = settings_of(args, Settings.model_validate(served.settings) if served else None)
-    chosen = [settings.changed({"model.name": name}) for name in args.models or []]
-    from cobuy.models import check_model
+    from cobuy.models import model_of
 
-    for each in chosen:
-        check_model(each)
+    for name in args.models or [settings.model.name]:
+        model_of(settings.changed({"model.name": name})).check()
     return out, settings
 
 
@@ -72,16 +71,20 @@ def _compare(args: argparse.Namespace) -> None:
 
 def _tune(args: argparse.Namespace) -> None:
     out, settings = _prepare(args)
-    from cobuy.config import as_toml
-    from cobuy.evaluate.tune import SPACES, tune
+    from cobuy.config import Settings, as_toml
+    from cobuy.evaluate.tune import tune
+    from cobuy.models import MODELS
     from cobuy.pipeline.experiment import opened_log, validation_of
     from cobuy.store.location import Location
 
-    is_default = settings.model.name == "hybrid"
-    models = args.models or (["hybrid", "item", "user", "rp3beta"] if is_default else [settings.model.name])
-    if untunable := [name for name in models if name not in SPACES]:
+    is_default = settings.model.name == Settings().model.name
+    models = args.models or (
+        [settings.model.name, "item", "user", "rp3beta"] if is_default else [settings.model.name]
+    )
+    tunable = [name for name, model in MODELS.items() if model.search_space]
+    if untunable := [name for name in models if name not in tunable]:
         raise CobuyError(
-            f"tune has no settings to search for {untunable[0]}. It has for: {', '.join(SPACES)}."
+            f"tune has no settings to search for {untunable[0]}. It has for: {', '.join(tunable)}."
         )
     with opened_log(out, settings, args.events, args.items, args.as_of, args.verbose) as events:
         tuned = tune(validation_of(events, settings), settings, models, args.seconds, args.trials)

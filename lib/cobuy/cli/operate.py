@@ -10,7 +10,7 @@ from cobuy.cli.arguments import Commands, add_command
 from cobuy.errors import CobuyError
 
 if TYPE_CHECKING:
-    from cobuy.store.lease import Lease
+    from cobuy.publish.writer import Writer
 
 
 def register(commands: Commands) -> None:
@@ -40,9 +40,9 @@ def _rollback(args: argparse.Namespace) -> None:
 
     # Taking the lease finishes a rollback that was killed, and its retry must not go back once more.
     target = args.to or interrupted_rollback(Location.of(args.out))
-    with _writing_existing(args.out) as lease:
-        run = rollback(lease, target)
-    print(f"{lease.out} now serves run {run.run_id}.")
+    with _writing_existing(args.out) as writer:
+        run = rollback(writer, target)
+    print(f"{writer.out} now serves run {run.run_id}.")
 
 
 def _vacuum(args: argparse.Namespace) -> None:
@@ -50,8 +50,9 @@ def _vacuum(args: argparse.Namespace) -> None:
         raise CobuyError("--keep must be at least 1, for the run being served.")
     from cobuy.operate.vacuum import vacuum
 
-    with _writing_existing(args.out) as lease:
-        sweep = vacuum(lease, args.keep, args.dry_run)
+    # It may be what makes room to finish an interrupted publish.
+    with _writing_existing(args.out, resume=False) as writer:
+        sweep = vacuum(writer, args.keep, args.dry_run)
     print(
         f"{'Would delete' if args.dry_run else 'Deleted'} {sweep.table_files:,} old table files and "
         f"{sweep.work_folders:,} work folders. Runs kept: {', '.join(sweep.kept) or 'none'}."
@@ -68,8 +69,8 @@ def _forget(args: argparse.Namespace) -> None:
         raise CobuyError("Name the users to erase, or a file of their ids with --file.")
     from cobuy.operate.erasure import forget
 
-    with _writing_existing(args.out) as lease:
-        lost = forget(lease, users)
+    with _writing_existing(args.out) as writer:
+        lost = forget(writer, users)
     rows = ", ".join(f"{count:,} from {table}" for table, count in lost.items())
     print(f"Users erased, and kept out of later runs: {len(users):,}.")
     print(f"Rows removed: {rows}." if rows else "No current table held them. Ids must match exactly.")
@@ -88,13 +89,13 @@ def _doctor(args: argparse.Namespace) -> None:
 
 
 @contextmanager
-def _writing_existing(path: str) -> Iterator["Lease"]:
+def _writing_existing(path: str, resume: bool = True) -> Iterator["Writer"]:
     """A mistyped OUT must be an error: an erasure there would seem to succeed."""
-    from cobuy.operate.writer import writing
+    from cobuy.operate.writing import writing
     from cobuy.store.location import Location
 
     out = Location.of(path)
     if not any((out / name).exists() for name in ("_state", "runs/_delta_log", "events/_delta_log")):
         raise CobuyError(f"{out} holds no cobuy tables. Check --out.")
-    with writing(out) as lease:
-        yield lease
+    with writing(out, resume=resume) as writer:
+        yield writer

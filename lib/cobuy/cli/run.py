@@ -49,7 +49,7 @@ def _add_publishing(parser: argparse.ArgumentParser) -> None:
 
 def _run(stage: str | None, args: argparse.Namespace) -> None:
     settings = settings_of(args)
-    from cobuy import pipeline
+    from cobuy.pipeline import run as pipeline
     from cobuy.query.summary import summarize
     from cobuy.store.location import Location
 
@@ -61,23 +61,19 @@ def _run(stage: str | None, args: argparse.Namespace) -> None:
 
 
 def _republish(args: argparse.Namespace) -> None:
-    from cobuy.config import Settings
-    from cobuy.store import runs
+    from cobuy.pipeline.run import republish
+    from cobuy.query.summary import summarize
     from cobuy.store.location import Location
 
     out = Location.of(args.out)
-    settings = settings_of(args, Settings.model_validate(runs.served(out).settings))
-    from cobuy import pipeline
-    from cobuy.query.summary import summarize
-
-    pipeline.republish(out, settings, args.items, force=args.force, verbose=args.verbose)
+    republish(out, partial(settings_of, args), args.items, force=args.force, verbose=args.verbose)
     print(summarize(out))
 
 
 def _demo(args: argparse.Namespace) -> None:
-    from cobuy import pipeline
     from cobuy.config import Settings
     from cobuy.demo import write_shop
+    from cobuy.pipeline import run as pipeline
     from cobuy.query.render import render
     from cobuy.query.summary import summarize
     from cobuy.query.users import show_user

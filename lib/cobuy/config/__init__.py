@@ -45,6 +45,9 @@ class Settings(AnalysisSettings, ProductionSettings, InputSettings):
             _place(tree, key, value)
         return _validate(tree)
 
+    def denying(self, selectors: Iterable[str]) -> "Settings":
+        return self.changed({"rules.deny": list(dict.fromkeys([*self.rules.deny, *selectors]))})
+
 
 def load_settings(
     config: str | Path | None = None, overrides: Iterable[str] = (), base: Settings | None = None

@@ -7,7 +7,6 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from cobuy.config.section import Section
 
-ModelName = Literal["hybrid", "item", "user", "content", "p3alpha", "rp3beta", "popular", "gcn", "lightgcn"]
 Measure = Literal["jaccard", "cosine", "dice", "count"]
 
 
@@ -27,8 +26,8 @@ class GraphSettings(Section):
 
 
 class ModelSettings(Section):
-    name: ModelName = "hybrid"
-    """The recommender."""
+    name: str = "hybrid"
+    """The recommender: one of the [models](models.md)."""
     alpha: NonNegativeFloat = 1.0
     """The power of each step's probability in `p3alpha` and `rp3beta`."""
     beta: NonNegativeFloat = 0.5

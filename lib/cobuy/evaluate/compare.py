@@ -9,14 +9,19 @@ import pyarrow as pa
 from cobuy.config import Settings
 from cobuy.evaluate.metrics import BANDS, NAMES, Totals
 from cobuy.evaluate.trial import Trial
+from cobuy.models import MODELS
 
 log = logging.getLogger(__name__)
 
 
 def usual_models(trial: Trial) -> list[str]:
     """Those that need no extra, and that the input supports."""
-    content = ["content"] if trial.graph.features.matrix.nnz else []
-    return ["popular", *content, "item", "user", "p3alpha", "rp3beta", "hybrid"]
+    has_features = trial.graph.features.matrix.nnz > 0
+    return [
+        name
+        for name, model in MODELS.items()
+        if not model.needs.extra and (has_features or not model.needs.features)
+    ]
 
 
 def compare(trial: Trial, settings: Settings, models: Sequence[str]) -> pa.Table:
@@ -25,7 +30,7 @@ def compare(trial: Trial, settings: Settings, models: Sequence[str]) -> pa.Table
     for name in models:
         log.info("Scoring %s", name)
         started = time.monotonic()
-        totals = trial.fit_and_score(settings.changed({"model.name": name}), resample=True)
+        totals = trial.score(trial.fit(settings.changed({"model.name": name})), resample=True)
         overall = {"model": name, "history": "all", "users": totals.users, **totals.means}
         for metric in ("recall", "ndcg"):
             overall[f"{metric}_low"], overall[f"{metric}_high"] = totals.intervals[metric]

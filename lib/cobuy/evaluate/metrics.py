@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from cobuy.engine import csr
-from cobuy.graph.hashing import hash_fraction
+from cobuy.engine.hashing import hash_fraction
 
 NAMES = ("precision", "recall", "ndcg", "map", "hit_rate")
 BANDS = {"0 (cold)": 0, "1": 1, "2-4": 2, "5-19": 5, "20+": 20}  # by the shortest history in each
@@ -15,24 +15,24 @@ RESAMPLES = 200
 _POISSON_CDF = np.cumsum(1 / np.cumprod([1.0, *range(1, 12)])) / np.e
 
 
-def per_user(ranked: csr_array, hits: NDArray, wanted: NDArray, k: int) -> NDArray:
-    """Users x NAMES. `hits` marks entries of `ranked`, and `wanted` counts each user's held-out items.
+def per_user(ranked: csr_array, hits: NDArray, relevant: NDArray, k: int) -> NDArray:
+    """Users x NAMES. `hits` marks entries of `ranked`, and `relevant` counts each user's held-out items.
 
-    NDCG is binary, with an ideal list min(k, wanted) long. Average precision is divided by `wanted`.
+    NDCG is binary, with an ideal list min(k, relevant) long. Average precision is divided by `relevant`.
     """
     ranks, hits = csr.places(ranked) + 1, hits.astype(np.float64)
     found = csr.reduce_rows(ranked, hits)
     so_far = hits.cumsum() - csr.per_entry(ranked, found.cumsum() - found)
-    ideal = np.cumsum(1 / np.log2(np.arange(k) + 2))[np.clip(wanted, 1, k) - 1]
+    ideal = np.cumsum(1 / np.log2(np.arange(k) + 2))[np.clip(relevant, 1, k) - 1]
     gain, precisions = (
         csr.reduce_rows(ranked, hits * each) for each in (1 / np.log2(ranks + 1), so_far / ranks)
     )
     return np.column_stack(
         [
             found / k,
-            found / np.maximum(wanted, 1),
+            found / np.maximum(relevant, 1),
             gain / ideal,
-            precisions / np.maximum(wanted, 1),
+            precisions / np.maximum(relevant, 1),
             found > 0,
         ]
     )

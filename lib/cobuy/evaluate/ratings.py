@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from cobuy.engine.matrix import Matrix
 from cobuy.engine.product import Product, score_pairs
-from cobuy.models.gnn import ITEM_RATING_VECTORS, USER_RATING_VECTORS
+from cobuy.models.model import ITEM_RATING_VECTORS, USER_RATING_VECTORS
 
 
 def rating_errors(fitted: Mapping[str, Matrix], held: Matrix) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""A search for better settings, on validation events that lie inside the evaluation's earlier ones."""
+"""A search for better settings, on validation events that lie inside the evaluation's training events."""
 
 import logging
 import time
@@ -10,27 +10,9 @@ import optuna
 
 from cobuy.config import Settings
 from cobuy.evaluate.trial import Trial
+from cobuy.models import MODELS
 
 log = logging.getLogger(__name__)
-
-_NEIGHBORS = [10, 20, 50, 100, 200, 500]
-_NEIGHBORHOOD: dict[str, list[Any]] = {
-    "similarity.measure": ["jaccard", "cosine", "dice"],
-    "similarity.neighbors": _NEIGHBORS,
-    "similarity.shrink": [0, 2, 5, 10, 20, 50, 100],
-}
-_WALK: dict[str, list[Any]] = {
-    "similarity.neighbors": _NEIGHBORS,
-    "model.alpha": [0.2, 0.4, 0.6, 0.8, 1.0, 1.3],
-}
-SPACES: dict[str, dict[str, list[Any]]] = {
-    "hybrid": {"similarity.neighbors": [50, 100, 200], "model.ridge": [1.25, 2.5, 5.0, 10.0, 20.0]},
-    "item": _NEIGHBORHOOD | {"similarity.content_weight": [0, 0.1, 0.2, 0.5, 1, 2]},
-    "user": _NEIGHBORHOOD,
-    "p3alpha": _WALK,
-    "rp3beta": _WALK | {"model.beta": [0.1, 0.2, 0.35, 0.5, 0.65, 0.8]},
-    "content": {"similarity.neighbors": _NEIGHBORS},
-}
 
 
 @dataclass(frozen=True)
@@ -60,7 +42,7 @@ def tune(
         changed, started = settings.changed(changes), time.monotonic()
         key, name = changed.model_dump_json(), changed.model.name
         if key not in scores:
-            scores[key] = validation.fit_and_score(changed).means["ndcg"], changes
+            scores[key] = validation.score(validation.fit(changed)).means["ndcg"], changes
             cost[name] = time.monotonic() - started
             log.info("  ndcg %.4f  %s", scores[key][0], " ".join(f"{k}={v}" for k, v in changes.items()))
         return scores[key][0]
@@ -75,7 +57,11 @@ def tune(
     while idle < 50 and time.monotonic() < deadline and len(scores) != most_trials:
         attempt, tried = study.ask(), len(scores)
         name = attempt.suggest_categorical("model", list(models))
-        space = {key: values for key, values in SPACES[name].items() if has_features or "content" not in key}
+        space = {
+            key: values
+            for key, values in MODELS[name].search_space.items()
+            if has_features or "content" not in key
+        }
         # Searching places in ordered lists lets the sampler see that near values score alike.
         changes = {
             key: values[attempt.suggest_int(f"{name} {key}", 0, len(values) - 1)]

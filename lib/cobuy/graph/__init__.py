@@ -1,5 +1,4 @@
-"""The GraphFrames graph of users, items and features, built from events, and its splits.
+"""The GraphFrames graph of users, items and features, and its splits.
 
-`log` shuffles events by user, `netting` makes them edges, `build` numbers the vertices, and `graph` packs
-the GraphFrame's edges for the engine.
+events -> `log` (what counts) -> `edges` -> `vertices` -> `build` (a GraphFrame) -> `graph` (blocks)
 """

@@ -1,194 +1,125 @@
-"""Numbers a log's vertices, and makes the rows of `vertices` and `edges`.
+"""A log becomes a GraphFrame whose vertices are numbered densely.
 
 Items come first, by falling buyers and then id, so that the engine's rule for ties (the lower column) is the
-contract's. Features follow, and then users, by id: each block numbers its own, from an offset.
+contract's. Features follow, and then users, by id.
 """
 
-from dataclasses import dataclass
-from operator import add, attrgetter
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
-from pydantic import BaseModel
-from scipy.sparse import csr_array
+from graphframes import GraphFrame
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from cobuy import tables
 from cobuy.config import Settings
-from cobuy.engine import csr
-from cobuy.engine.blocks import Blocks
-from cobuy.engine.matrix import Matrix
+from cobuy.engine.blocks import Engine
 from cobuy.errors import CobuyError
-from cobuy.graph import kinds
-from cobuy.graph.events import Events
-from cobuy.graph.features import Features, number_features
+from cobuy.graph import edges, kinds, vertices
+from cobuy.graph.features import number_features
+from cobuy.graph.graph import Graph, GraphMetadata, pack_baskets
 from cobuy.graph.log import Log
-from cobuy.graph.netting import LATEST, run_starts
-from cobuy.graph.splits import Split
-from cobuy.graph.tally import SUMS, Part, Tally, make_part
-from cobuy.graph.timeline import NO_TIME
+from cobuy.spark import arrow
+from cobuy.spark.steps import cached, labeled
+from cobuy.tables import BASKET, ITEM, RELATIONSHIP, USER
 
-HELD_OUT = pa.schema(
-    {"src": pa.int64(), "dst": pa.int64(), "rating": pa.float32(), "wanted": pa.bool_()}
-)  # dst is -1 for an item that the graph lacks
 _LIST_ENTRIES = 100  # what a row costs, beside its edges, when blocks are sized
+_BROADCAST_USERS = 2_000_000
 
 
-class Shape(BaseModel):
-    """What is fixed when a graph is built, so that every later stage cuts it into the same blocks."""
+def build_graph(engine: Engine, log: Log, settings: Settings, more_users: DataFrame | None = None) -> Graph:
+    """The graph of a log's events. `more_users` get a vertex even if they have no edge."""
+    spark = engine.spark
+    interactions = cached(edges.interactions(log, engine.block_count(2 * log.survey.types.total())))
+    with labeled(spark, "item statistics"):
+        found = arrow.collect(vertices.item_stats(log, interactions), vertices.ITEM_STATS)
+    catalog, item_stats = _in_order(log.products.fold(log.catalog.table), found)
+    features = number_features(catalog)
+    first_user = len(catalog) + len(features.keys)
 
-    item_bounds: tuple[int, ...]
-    user_bounds: tuple[int, ...]
-    first_user: int
-    kinds: int
-    end: int | None  # the last event's time
-    crawler: int  # a user with more items is one
-    counts: dict[str, int]
-
-
-@dataclass(frozen=True)
-class Built:
-    shape: Shape
-    items: pa.Table  # the `items` table, by number
-    facts: pa.Table  # each item's sales, by number
-    vertices: tuple[pa.Table, Blocks[pa.Table]]  # of items and features, and of users
-    edges: tuple[pa.Table, Blocks[pa.Table]]
-    held_out: Blocks[pa.Table]
-    baskets: Matrix
-
-
-def build_graph(log: Log, settings: Settings, split: Split | None = None) -> Built:
-    """The graph of the whole log, or of the side of a split that may be learned from."""
-    engine, products, liked_from, wanted = (
-        log.blocks.axis.engine,
-        len(log.products),
-        log.liked_from,
-        log.wanted,
+    degrees = cached(vertices.user_degrees(log, interactions, more_users))
+    is_crawler = F.col("degree") > settings.graph.max_items_per_user
+    with labeled(spark, "user degrees"):
+        user_count, crawlers = degrees.select(F.count("*"), F.count_if(is_crawler)).collect()[0]
+        users = cached(vertices.numbered(degrees, user_count, first_user))
+    item_ids = F.broadcast(
+        arrow.from_table(spark, pa.table({ITEM: catalog[ITEM], "dst": np.arange(len(catalog))}))
     )
-    crawler, list_entries = settings.graph.max_items_per_user, max(_LIST_ENTRIES, 3 * settings.recommend.k)
+    user_ids = users.select(F.col("key").alias(USER), F.col("id").alias("src"))
+    user_edges = (
+        interactions.where(F.col(RELATIONSHIP).isNotNull())
+        .join(user_ids.hint("broadcast" if user_count <= _BROADCAST_USERS else "merge"), USER, "inner")
+        .join(item_ids, ITEM, "inner")
+        .select(*tables.EDGES.names)
+    )
+    user_vertices = users.select("id", F.lit(tables.USER_KIND).alias("kind"), "key", "degree")
+    frame = GraphFrame(
+        arrow.from_table(spark, features.vertices(catalog[ITEM], item_stats["buyers"])).union(user_vertices),
+        arrow.from_table(spark, features.edges()).union(user_edges),
+    )
 
-    def to_part(events: Events) -> Part:
-        known, later = split.sides(events) if split else (~events.is_test, np.zeros_like(events.is_test))
-        return make_part(events.where(known), events.where(later), wanted, products, liked_from, crawler)
+    totals = {name: pc.sum(found[name]).as_py() or 0 for name in vertices.TALLIES}
+    fans, fanout = item_stats["users"].to_numpy(), settings.similarity.max_fanout
+    counts = _edge_counts(log, totals) | {
+        "users": user_count,
+        "items": len(catalog),
+        "features": len(features.keys),
+        "crawlers": crawlers,
+        "crowded_items": int((fans > fanout).sum()),
+        "crowded_features": int((features.degrees > fanout).sum()),
+    }
+    list_entries = max(_LIST_ENTRIES, 3 * settings.recommend.k) * user_count
+    metadata = GraphMetadata(
+        item_bounds=engine.weighted_axis(fans + _LIST_ENTRIES).bounds,
+        user_bounds=engine.axis(user_count, counts["edges"] + list_entries).bounds,
+        first_user=first_user,
+        kinds=kinds.mask(name for name in kinds.BITS if totals[name]),
+        end=log.survey.end,
+        crawler=settings.graph.max_items_per_user,
+        counts=counts,
+    )
+    lines = (
+        edges.basket_lines(log, interactions).join(item_ids, ITEM, "inner")
+        if BASKET in log.survey.filled
+        else None
+    )
+    baskets = partial(pack_baskets, lines, log.survey.types.total() + log.survey.guest_events)
+    graph = Graph(engine, frame, metadata, catalog, item_stats, baskets)
+    vars(graph)["features"] = features  # spares two queries
+    return graph
 
-    parts = log.blocks.map(to_part).persist()
-    tally = parts.map(attrgetter("tally")).reduce(add)
-    if not split and not tally.kinds & kinds.LIKED:
+
+def require_interest(graph: Graph) -> Graph:
+    if not graph.metadata.kinds & kinds.INTEREST:
         raise CobuyError(
             "No customer has a purchase, cart or view that stands, so there is nothing to learn from. "
-            "Check the event names (events.*), the user column and graph.window_days."
+            "Check the event names (input.events), the user column and graph.window_days."
         )
-    order, items, facts = _order_items(log, tally)
-    numbers = np.full(products, -1, np.int32)
-    numbers[order] = np.arange(len(order))
-    shared = engine.broadcast(numbers)
-    features = number_features(items)
-    first_user = len(order) + len(features.keys)
-
-    user_count = sum(tally.users)
-    item_axis = engine.weighted_axis(facts["users"].to_numpy() + _LIST_ENTRIES)
-    sizes = {"users": user_count, "items": len(order), "features": len(features.keys)}
-    for name, degrees in (
-        ("items", facts["users"].to_numpy()),
-        ("features", np.bincount(features.matrix.indices)),
-    ):
-        sizes[f"crowded_{name}"] = int((degrees > settings.similarity.max_fanout).sum())
-    shape = Shape(
-        item_bounds=item_axis.bounds,
-        user_bounds=engine.axis(user_count, tally.counts["edges"] + list_entries * user_count).bounds,
-        first_user=first_user,
-        kinds=tally.kinds,
-        end=None if tally.end == NO_TIME else tally.end,
-        crawler=crawler,
-        counts=sizes | dict(tally.counts),
-    )
-    by_user, by_basket = (
-        Blocks(engine.axis_of(each), source=parts.source) for each in (tally.users, tally.baskets)
-    )
-    ids = by_user.axis.ranges().map(lambda span: np.arange(span.start, span.stop) + first_user)
-    item_numbers = by_user.axis.load(lambda _: shared.value)
-    baskets = by_basket.map(
-        lambda part, span: _basket_rows(part, len(span), shared.value, len(order)), by_basket.axis.ranges()
-    )
-    return Built(
-        shape,
-        items,
-        facts,
-        (_catalog_vertices(items, facts, features), by_user.map(_user_vertices, ids)),
-        (_feature_edges(features), by_user.map(_user_edges, ids, item_numbers)),
-        by_user.map(_held_out_pairs, ids, item_numbers),
-        Matrix(baskets, item_axis, tally.counts["basket_lines"]),
-    )
+    return graph
 
 
-def _order_items(log: Log, tally: Tally) -> tuple[NDArray, pa.Table, pa.Table]:
-    """The products that are in the graph, in order, with their rows of the catalog and their sales."""
-    sums = dict(zip(SUMS, tally.sums, strict=True))
-    rows = pc.index_in(log.products, log.catalog[tables.ITEM].combine_chunks())
-    listed = log.catalog["listed"].take(rows).fill_null(False).to_numpy()
-    present = np.flatnonzero(listed | (sums.pop("mentions") + sums["guest_orders"] > 0))
-    order = present[np.argsort(-sums["buyers"][present], kind="stable")]
-    items = log.catalog.select(tables.ITEMS.names).take(rows.take(order))
-    sales = {"listed": listed, "first_sale": _times(tally.first_sale), "last_sale": _times(tally.last_sale)}
-    return (
-        order,
-        items.set_column(0, tables.ITEM, log.products.take(order)),
-        pa.table(sums | sales).take(order),
-    )
-
-
-def _times(micros: NDArray) -> pa.Array:
-    return pa.array(micros, pa.timestamp("us", "UTC"), mask=(micros == NO_TIME) | (micros == LATEST))
-
-
-def _catalog_vertices(items: pa.Table, facts: pa.Table, features: Features) -> pa.Table:
-    columns = [
-        np.arange(items.num_rows + len(features.keys)),
-        pa.concat_arrays([pa.repeat(tables.ITEM_KIND, items.num_rows), features.kinds]),
-        pa.concat_arrays([items[tables.ITEM].combine_chunks(), features.keys]),
-        np.concatenate([facts["buyers"], np.bincount(features.matrix.indices, minlength=len(features.keys))]),
+def _in_order(catalog: pa.Table, found: pa.Table) -> tuple[pa.Table, pa.Table]:
+    """The rows of the catalog, and the statistics, of the items that are listed or have events."""
+    listed = catalog.filter(catalog["listed"]).select([ITEM, "listed"])
+    stats = found.drop_columns(vertices.TALLIES).join(listed, ITEM, join_type="full outer")
+    filled = [
+        c if pa.types.is_temporal(c.type) else c.fill_null(pa.scalar(0).cast(c.type)) for c in stats.columns
     ]
-    return pa.table(columns, schema=tables.VERTICES)
+    stats = pa.table(filled, stats.column_names).sort_by([("buyers", "descending"), (ITEM, "ascending")])
+    rows = catalog.select(tables.CATALOG.names).take(pc.index_in(stats[ITEM], catalog[ITEM].combine_chunks()))
+    return rows.set_column(0, ITEM, stats[ITEM]), stats.drop_columns(ITEM)
 
 
-def _feature_edges(features: Features) -> pa.Table:
-    links = features.matrix
-    known = [
-        csr.row_numbers(links),
-        links.indices + links.shape[0],
-        pa.repeat(tables.HAS_FEATURE, links.nnz),
-        links.data,
-    ]
-    unknown = [pa.nulls(links.nnz)] * (len(tables.EDGES) - len(known))
-    return pa.table(known + unknown, tables.EDGES.names).cast(tables.EDGES)
-
-
-def _user_vertices(part: Part, ids: NDArray) -> pa.Table:
-    degrees = np.bincount(part.edges.user[run_starts(part.edges.pair)], minlength=len(ids))
-    return pa.table([ids, pa.repeat(tables.USER_KIND, len(ids)), part.users, degrees], schema=tables.VERTICES)
-
-
-def _user_edges(part: Part, ids: NDArray, numbers: NDArray) -> pa.Table:
-    edges = part.edges
-    codes = np.searchsorted(list(kinds.RELATIONSHIPS), edges.kind).astype(np.int8)
-    columns = [
-        ids[edges.user],
-        numbers[edges.item].astype(np.int64),
-        pa.DictionaryArray.from_arrays(codes, list(kinds.RELATIONSHIPS.values())),
-        edges.weight,
-        _times(edges.first),
-        _times(edges.last),
-        pa.array(edges.rating.astype(np.float64), mask=np.isnan(edges.rating)),
-    ]
-    return pa.table(columns, tables.EDGES.names)
-
-
-def _held_out_pairs(part: Part, ids: NDArray, numbers: NDArray) -> pa.Table:
-    users, items, *about = part.held_out
-    return pa.table([ids[users], numbers[items].astype(np.int64), *about], schema=HELD_OUT)
-
-
-def _basket_rows(part: Part, rows: int, numbers: NDArray, width: int) -> csr_array:
-    baskets, items = part.baskets
-    return csr.from_rows(baskets, numbers[items], 1, (rows, width))
+def _edge_counts(log: Log, totals: dict[str, int]) -> dict[str, int]:
+    guest_baskets = vertices.guest_purchases(log).select(BASKET).distinct()
+    return {
+        "edges": sum(totals[name] for name in kinds.BITS),
+        "disliked": totals[tables.DISLIKES],
+        "returns_without_purchase": totals[tables.RETURNS] - totals["fully_returned"],
+        "guest_events": log.survey.guest_events,
+        "guest_orders": guest_baskets.count() if log.survey.guest_events else 0,
+        "stray_times": log.survey.strays,
+        **{name: totals[name] for name in ("fully_returned", "partly_returned", "rated")},
+    }

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from cobuy.engine import csr
 from cobuy.errors import CobuyError
-from cobuy.tables import TITLE_KIND
+from cobuy.ingest.readers.nested import map_entries
+from cobuy.tables import EDGES, HAS_FEATURE, ITEM_KIND, TITLE_KIND, VERTICES
 
 MAX_TITLE_WORDS = 40
 
@@ -20,13 +22,30 @@ class Features:
     keys: pa.Array
     matrix: csr_array  # items x features, binary
 
+    @property
+    def degrees(self) -> NDArray:
+        return np.bincount(self.matrix.indices, minlength=len(self.keys))
+
+    def vertices(self, items: pa.ChunkedArray, buyers: pa.ChunkedArray) -> pa.Table:
+        """The rows of `vertices` for the items, and then for these features."""
+        kinds = pa.concat_arrays([pa.repeat(ITEM_KIND, len(items)), self.kinds])
+        keys, degrees = pa.chunked_array([*items.chunks, self.keys]), np.concatenate([buyers, self.degrees])
+        return pa.table([np.arange(len(keys)), kinds, keys, degrees], schema=VERTICES)
+
+    def edges(self) -> pa.Table:
+        links = self.matrix
+        known = [
+            csr.row_numbers(links),
+            links.indices + links.shape[0],
+            pa.repeat(HAS_FEATURE, links.nnz),
+            links.data,
+        ]
+        return pa.table(known + [pa.nulls(links.nnz)] * (len(EDGES) - len(known)), EDGES.names).cast(EDGES)
+
 
 def feature_rows(catalog: pa.Table, column: str | None = None, setting: str = "") -> pa.Table:
     """(item, kind, value) for all catalog columns, or for the one that a setting names. `item` is a row."""
-    cell = catalog["features"].type
-    entries = (
-        catalog["features"].combine_chunks().cast(pa.list_(pa.struct([cell.key_field, cell.item_field])))
-    )
+    entries = map_entries(catalog["features"].combine_chunks())
     kinds, lists = entries.flatten().flatten()
     owners = pc.list_parent_indices(lists)
     rows = pa.table(

@@ -1,6 +1,6 @@
 """All that one block of users did, as one sparse row per user. No Spark here."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
 
 import numpy as np
 import pyarrow as pa
@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from cobuy.engine import csr
-from cobuy.graph.kinds import LIKED, PURCHASE, REJECTED
-from cobuy.graph.netting import run_starts
+from cobuy.graph.kinds import INTEREST, PURCHASE
 
 UNKNOWN_AGE = np.iinfo(np.int32).max
 
@@ -20,56 +19,50 @@ class History:
 
     pairs: csr_array  # users x items, ascending in each row; the value is the number of orders
     kinds: NDArray
+    is_liked: NDArray
     rating: NDArray
     first_age: NDArray
     last_age: NDArray
-    since_age: NDArray  # of the first event of the strongest kind
-    crawler: int
 
     @classmethod
-    def of(cls, edges: pa.Table, rows: range, items: int, crawler: int) -> "History":
-        """From columns row, item, kind and weight, and any of rating, first_age and last_age."""
-        keys = (edges["row"].to_numpy().astype(np.int64) - rows.start) << 31 | edges["item"].to_numpy()
-        kind = edges["kind"].to_numpy().astype(np.uint8)
-        order = np.argsort(keys << 6 | kind)
-        starts = np.flatnonzero(run_starts(keys[order]))
-        pairs = keys[order[starts]]
+    def of(cls, edges: pa.Table, users: int, items: int) -> "History":
+        """From the columns row, item, kind, liked and weight, and any of rating, first_age and last_age."""
+        keys = edges["row"].to_numpy().astype(np.int64) * items + edges["item"].to_numpy()
+        order = np.argsort(keys)
+        starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
 
-        def per_pair(name: str, operation: np.ufunc | None, missing: np.generic) -> NDArray:
+        def per_pair(name: str, operation: np.ufunc, missing: np.generic) -> NDArray:
             if name not in edges.column_names:
                 return np.full(len(starts), missing)
-            values = edges[name].fill_null(missing.item()).to_numpy()[order]
-            return operation.reduceat(values, starts) if operation else values[starts]
+            return operation.reduceat(edges[name].fill_null(missing.item()).to_numpy()[order], starts)
 
-        kind = kind[order]
-        orders = np.add.reduceat(edges["weight"].to_numpy()[order] * (kind == PURCHASE), starts)
+        orders = edges["weight"].to_numpy() * (edges["kind"].to_numpy() == PURCHASE)
         first_age = per_pair("first_age", np.maximum, np.int32(-1))
+        rows, columns = np.divmod(keys[order[starts]], items)
         return cls(
-            csr.from_rows(pairs >> 31, pairs & (2**31 - 1), orders, (len(rows), items)),
-            np.bitwise_or.reduceat(kind, starts),
+            csr.from_rows(rows, columns, np.add.reduceat(orders[order], starts), (users, items)),
+            per_pair("kind", np.bitwise_or, np.int8(0)).astype(np.uint8),
+            per_pair("liked", np.logical_or, np.False_),
             per_pair("rating", np.fmax, np.float32("nan")),
             np.where(first_age < 0, UNKNOWN_AGE, first_age),
             per_pair("last_age", np.minimum, np.int32(UNKNOWN_AGE)),
-            per_pair("first_age", None, np.int32(UNKNOWN_AGE)),
-            crawler,
         )
 
     def where(self, keep: NDArray) -> "History":
         if keep.all():
             return self
-        arrays = {
-            name: getattr(self, name)[keep]
-            for name in ("kinds", "rating", "first_age", "last_age", "since_age")
-        }
-        return replace(self, pairs=csr.where(self.pairs, keep), **arrays)
+        return History(csr.where(self.pairs, keep), *(getattr(self, f.name)[keep] for f in fields(self)[1:]))
 
-    def liked(self, wanted: int = LIKED) -> "History":
-        return self.where(self.is_liked(wanted))
+    def liked(self, among: int = INTEREST) -> "History":
+        return self.where(self.is_liked & (self.kinds & among > 0))
 
-    def is_liked(self, wanted: int = LIKED) -> NDArray:
-        """What models may learn from: no item that was returned or disliked, and nothing of a crawler's."""
-        human = csr.per_entry(self.pairs, csr.lengths(self.pairs) <= self.crawler)
-        return (self.kinds & wanted > 0) & (self.kinds & REJECTED == 0) & human
+    def of_users(self, chosen: NDArray) -> "History":
+        """With the other users' rows empty."""
+        return self.where(csr.per_entry(self.pairs, chosen))
+
+    def among(self, pairs: csr_array) -> NDArray:
+        """Which entries are also those of `pairs`."""
+        return csr.contains(pairs, csr.row_numbers(self.pairs), self.pairs.indices)
 
     @property
     def binary(self) -> csr_array:
@@ -79,7 +72,3 @@ class History:
     def strongest_kinds(self) -> NDArray:
         """Of each pair: a purchase before a cart, and that before a view. It is the lowest bit."""
         return self.kinds & -self.kinds
-
-    def of_users(self, chosen: NDArray) -> "History":
-        """With the other users' rows empty."""
-        return self.where(csr.per_entry(self.pairs, chosen))

@@ -1,20 +1,15 @@
-"""Kinds of user-item edges, as bits, so that one byte says all that a user did with an item."""
+"""Relationships between users and items as bits, so that one byte says all that a user did with an item."""
+
+from collections.abc import Iterable
 
 from cobuy import tables
 
-PURCHASE, CART, VIEW, RETURN, DISLIKE, TOUCH = (1 << bit for bit in range(6))
+BITS = {name: 1 << bit for bit, name in enumerate((*tables.INTERESTS, *tables.REJECTIONS, tables.TOUCHES))}
+PURCHASE, CART, VIEW, RETURN, DISLIKE, TOUCH = BITS.values()
 
-LIKED = PURCHASE | CART | VIEW
-REJECTED = RETURN | DISLIKE
-BOUGHT = PURCHASE | REJECTED
-SEEN = LIKED | REJECTED | TOUCH
 
-OF_EVENT = {tables.PURCHASE: PURCHASE, tables.CART: CART, tables.VIEW: VIEW, tables.RETURN: RETURN}
-RELATIONSHIPS = {
-    PURCHASE: tables.PURCHASES,
-    CART: tables.CARTS,
-    VIEW: tables.VIEWS,
-    RETURN: tables.RETURNS,
-    DISLIKE: tables.DISLIKES,
-    TOUCH: tables.TOUCHES,
-}
+def mask(relationships: Iterable[str]) -> int:
+    return sum(BITS[name] for name in relationships)
+
+
+INTEREST, REJECTION = mask(tables.INTERESTS), mask(tables.REJECTIONS)

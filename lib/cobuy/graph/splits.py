@@ -1,85 +1,122 @@
-"""Which events are held out for evaluation."""
+"""What is held out: events to evaluate a model on, and edges on which a model validates its own fit."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+from scipy.sparse import csr_array
 
 from cobuy.config.modeling import EvaluateSettings
+from cobuy.engine import csr
+from cobuy.engine.blocks import Blocks
 from cobuy.errors import CobuyError
-from cobuy.graph.events import GUEST, Events
-from cobuy.graph.hashing import hash_fraction, hash_keys
-from cobuy.graph.log import Log
-from cobuy.graph.netting import LATEST, run_starts
-from cobuy.graph.timeline import DAY, NO_TIME, from_micros
+from cobuy.graph.edges import PAIR
+from cobuy.graph.graph import Graph
+from cobuy.graph.log import Log, Survey, transactions
+from cobuy.ingest import period
+from cobuy.ingest.cleaning.times import DAY
+from cobuy.spark.steps import cached
+from cobuy.tables import EVENT, TIME, USER
 
 _BINS = 1 << 16
-
-Sides = tuple[NDArray, NDArray]  # which events may be learned from, and which are asked for
+_VALIDATION_SHARE = 0.1
 
 
 @dataclass(frozen=True)
 class Split:
     description: str
-    sides: Callable[[Events], Sides]
+    train: Log
+    test: Log
+    relevant_events: tuple[str, ...]
+    is_given: bool = False
 
 
-def choose_split(log: Log, settings: EvaluateSettings) -> Split:
-    wanted = log.wanted
-    if log.has_test:
-        return Split("the test events", lambda events: (~events.is_test, events.is_test))
-    if settings.split in ("time", "last") and not log.days:
+def hold_out(pairs: DataFrame, user: str, order: Column, share: float, eligible: Column) -> DataFrame:
+    """The last `share` of each user's eligible pairs, by `order`: at least one, with ties, and never all pairs."""
+    history = Window.partitionBy(user)
+    from_end = history.orderBy(eligible.desc(), order.desc_nulls_last())
+    quota = F.greatest(F.lit(1), share * F.count_if(eligible).over(history))
+    is_held = eligible & (F.rank().over(from_end) - 1 < quota) & (F.cume_dist().over(from_end) < 1)
+    return pairs.withColumn("held", is_held).where("held").drop("held")
+
+
+def validation_pairs(graph: Graph, seed: int, latest: bool) -> Blocks[csr_array]:
+    """A tenth of each user's pairs: the `latest` of the strongest kind that they like, or else a random one."""
+    edges = graph.user_edges.where(F.col("liked") if latest else F.col("liked") | F.col("rating").isNotNull())
+    pairs = (
+        edges.repartition("src")
+        .groupBy("src", "dst")
+        .agg(F.min("kind").alias("kind"), F.min_by("first_at", "kind").alias("since"))
+    )
+    pairs = pairs.withColumn("strongest", F.min("kind").over(Window.partitionBy("src")))
+    order = F.col("since") if latest and graph.has_times else F.xxhash64("src", "dst", F.lit(seed))
+    eligible = F.col("kind") == F.col("strongest") if latest else F.lit(True)
+    held, width = hold_out(pairs, "src", order, _VALIDATION_SHARE, eligible), graph.items.size
+
+    def block(found: pa.Table, span: range) -> csr_array:
+        places = found["row"].to_numpy(), found["dst"].to_numpy()
+        return csr.typed(csr_array((np.ones(len(found)), places), (len(span), width)))
+
+    return graph.pack(held, [F.col("dst")]).map(block, graph.users.ranges())
+
+
+def split_log(log: Log, settings: EvaluateSettings, test: DataFrame | None = None) -> Split:
+    """The events to learn from and those to predict. `test` holds rows of `events`, if they are given."""
+    if test is not None:
+        given = transactions(test, log.products.aliases(test))
+        return replace(_split("the test events", log, log, given), is_given=True)
+    if settings.split in ("time", "last") and not log.survey.days:
         raise CobuyError(
             f"evaluate.split={settings.split} needs times, and the events have none. Use random."
         )
-    cutoff = _cutoff(log, settings.share, wanted) if log.days and settings.split in ("auto", "time") else None
-    if cutoff is not None:
-        description = f"events from {from_micros(cutoff):%Y-%m-%d %H:%M} UTC on"
-        return Split(description, lambda events: (events.time < cutoff, events.time >= cutoff))
+    relevant = log.events.where(F.col(EVENT).isin(*log.survey.relevant_events) & F.col(USER).isNotNull())
+    relevant = relevant.withColumn(TIME, log.survey.plausible_time())
+    is_by_time = log.survey.days and settings.split in ("auto", "time")
+    if is_by_time and (cutoff := _cutoff(log, relevant, settings.share)) is not None:
+        return _at_cutoff(log, cutoff)
     if settings.split == "time":
         raise CobuyError("evaluate.split=time needs events at different times. Use random.")
-    hashes = log.blocks.axis.engine.broadcast(hash_keys(log.products))
-    description = (
-        "each user's last item"
-        if settings.split == "last"
-        else f"a seeded {settings.share:.0%} of each user's items"
-    )
-    return Split(description, lambda events: _per_user(events, hashes.value, settings, wanted))
+    return _per_user(log, relevant, settings)
 
 
-def _cutoff(log: Log, share: float, wanted: int) -> int | None:
-    """The time after which about `share` of the wanted events lie, if they are not all at one time."""
-    start = min(log.days) * DAY
-    step = -(-((max(log.days) + 1) * DAY - start) // _BINS)
-
-    def histogram(events: Events) -> NDArray:
-        times = events.time[(events.kind & wanted > 0) & (events.time != NO_TIME) & (events.user != GUEST)]
-        return np.bincount((times - start) // step, minlength=_BINS)
-
-    counts = log.blocks.map(histogram).reduce(np.add)
-    bins = np.flatnonzero(counts)
-    if len(bins) < 2:
+def _cutoff(log: Log, relevant: DataFrame, share: float) -> int | None:
+    """The time after which about `share` of the events lie, if they are not all at one time."""
+    # Unlike approximate quantiles, a histogram is the same however the rows are partitioned.
+    start = min(log.survey.days) * DAY
+    step = -(-((max(log.survey.days) + 1) * DAY - start) // _BINS)
+    histogram = relevant.dropna(subset=TIME).groupBy(F.floor((F.unix_micros(TIME) - start) / step)).count()
+    if len(rows := sorted(histogram.collect())) < 2:
         return None
-    before = counts[bins].cumsum()[:-1] / counts.sum()
+    bins, counts = np.transpose(rows)
+    before = counts.cumsum()[:-1] / counts.sum()
     return int(start + step * bins[1 + np.abs(before - (1 - share)).argmin()])
 
 
-def _per_user(events: Events, item_hashes: NDArray, settings: EvaluateSettings, wanted: int) -> Sides:
-    """Hold out some of each user's items, never all, with every event on them."""
-    asked = events.where((events.kind & wanted > 0) & (events.user != GUEST))
-    order = np.lexsort((asked.time, asked.pair))
-    firsts = order[run_starts(asked.pair[order])]
-    user, item, time = asked.user[firsts], asked.item[firsts], asked.time[firsts]
-    luck = hash_fraction(hash_keys(events.users)[user], item_hashes[item], settings.seed)
-    is_last = settings.split == "last"
-    order = np.lexsort((luck, time, user) if is_last else (luck, user))
-    sizes = np.bincount(user)
-    from_end = sizes.cumsum()[user[order]] - np.arange(len(order))
-    quota = np.minimum(1 if is_last else np.maximum(1, np.round(settings.share * sizes)), sizes - 1)
-    chosen = order[from_end <= quota[user[order]]]
-    held = np.isin(events.pair, asked.pair[firsts[chosen]])
-    horizon = np.full(len(events.users) + 1, LATEST)  # the last place is for guests
+def _at_cutoff(log: Log, cutoff: int) -> Split:
+    # A stray time after the cutoff is on neither side: it may be a late event, but cannot be placed.
+    earlier = log.events.where(F.col(TIME).isNull() | (F.col(TIME) < period.at(cutoff)))
+    train = replace(log.of(earlier), catalog=replace(log.catalog, cutoff=cutoff))
+    test = log.events.where(log.survey.plausible_time() >= period.at(cutoff))
+    return _split(f"events from {period.from_micros(cutoff):%Y-%m-%d %H:%M} UTC on", log, train, test)
+
+
+def _per_user(log: Log, relevant: DataFrame, settings: EvaluateSettings) -> Split:
+    """Hold out some of each user's items, with every event on them."""
+    pairs = relevant.groupBy(*PAIR).agg(F.min(TIME).alias("since"))
+    at_random, is_last = F.xxhash64(*PAIR, F.lit(settings.seed)), settings.split == "last"
+    order, share = (F.struct("since", at_random), 0.0) if is_last else (at_random, settings.share)
+    held = cached(hold_out(pairs, USER, order, share, eligible=F.lit(True)))
+    train = log.events.join(held, PAIR, "left_anti")
     if is_last:
-        horizon[user[chosen]] = time[chosen]
-    return ~held & (events.time <= horizon[events.user]), held
+        is_later = F.coalesce(F.col(TIME) > F.col("since"), F.lit(False))
+        train = train.join(held.select(USER, "since"), USER, "left").where(~is_later).drop("since")
+    description = "each user's last item" if is_last else f"a seeded {share:.0%} of each user's items"
+    return _split(description, log, log.of(train), log.events.join(held, PAIR, "left_semi"))
+
+
+def _split(description: str, log: Log, train: Log, test: DataFrame) -> Split:
+    """The held-out ratings are judged on the whole log's scale."""
+    survey = replace(Survey.of(test), ratings=log.survey.ratings)
+    return Split(description, train, replace(log, events=test, survey=survey), log.survey.relevant_events)

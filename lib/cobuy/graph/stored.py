@@ -5,6 +5,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from cobuy import tables
+from cobuy.graph.vertices import with_ids
 from cobuy.store import runs
 from cobuy.store.delta import Table
 from cobuy.store.frames import read_table
@@ -25,15 +26,10 @@ def served_graph(spark: SparkSession, out: Location, neighbors: bool, purchases:
     return GraphFrame(vertices, edges)
 
 
-def _numbered(rows: DataFrame, vertices: DataFrame, kind: str, key: str, name: str) -> DataFrame:
-    ids = vertices.where(F.col("kind") == kind).select(F.col("key").alias(key), F.col("id").alias(name))
-    return rows.join(ids, key, "inner")
-
-
 def _similar(vertices: DataFrame, similar_items: DataFrame) -> DataFrame:
     pairs = similar_items.where(F.col("relation") == tables.ALSO_BOUGHT)
-    pairs = _numbered(pairs, vertices, tables.ITEM_KIND, tables.ITEM, "src")
-    pairs = _numbered(pairs, vertices, tables.ITEM_KIND, "similar_item_id", "dst")
+    pairs = with_ids(pairs, vertices, tables.ITEM_KIND, tables.ITEM, "src")
+    pairs = with_ids(pairs, vertices, tables.ITEM_KIND, "similar_item_id", "dst")
     kind = F.lit(tables.SIMILAR).alias("relationship")
     return pairs.select("src", "dst", kind, F.col("score").alias("weight"), "cooccurrences")
 
@@ -50,8 +46,8 @@ def _one_per_purchase(
         tables.BASKET,
         tables.QUANTITY,
     )
-    bought = _numbered(bought, vertices, tables.USER_KIND, tables.USER, "src")
-    bought = _numbered(bought, vertices, tables.ITEM_KIND, tables.ITEM, "dst")
+    bought = with_ids(bought, vertices, tables.USER_KIND, tables.USER, "src")
+    bought = with_ids(bought, vertices, tables.ITEM_KIND, tables.ITEM, "dst")
     is_purchase = F.col("relationship") == tables.PURCHASES
     in_period = F.coalesce(F.col(tables.TIME).between(F.col("first_at"), F.col("last_at")), F.lit(True))
     each = edges.where(is_purchase).join(bought, ["src", "dst"], "inner").where(in_period)

@@ -1,44 +1,68 @@
-"""Reading and cleaning on Spark: one pass over the files, and one shuffle that makes duplicates meet."""
+"""Reading and cleaning on Spark, in one pass over the files."""
 
 import math
+import pickle
+import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from operator import itemgetter
-from typing import Any
+from functools import partial, reduce
 
 import pyarrow as pa
-from pyspark import RDD
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from cobuy.config.inputs import InputSettings
 from cobuy.errors import CobuyError
-from cobuy.ingest import duplicates
+from cobuy.ingest import readers
 from cobuy.ingest.catalog import described
 from cobuy.ingest.cleaning.checks import check, revise
 from cobuy.ingest.cleaning.clean import clean
 from cobuy.ingest.cleaning.report import Report
 from cobuy.ingest.layouts.names import Vocabulary
 from cobuy.ingest.readers.delimited import OpenQuoteError
-from cobuy.ingest.readers.sources import Piece, Rows, Source, arrow_rows, pieces, read, reading, top_columns
-from cobuy.spark.arrow import from_bytes, to_bytes, to_tables
+from cobuy.ingest.readers.source import Rows, Source, reading
+from cobuy.spark.arrow import from_bytes, spark_schema, to_bytes
+from cobuy.spark.steps import cached, labeled
 from cobuy.store.erased import Erased
+from cobuy.tables import ALSO_IN, EVENTS, REJECTS, SOURCE_FILE
 
-# A cell is ((bucket, kind), content). The bucket after the last one gathers what the driver needs to know.
-Cell = tuple[tuple[int, str], Any]
-NEW, STORED, REJECTED, _REPORT, _DESCRIBED = "new", "stored", "rejected", "report", "described"
-
-_BUCKET_BYTES = 64 << 20
-_MIN_TASK_BYTES = 2 << 20
+# A task yields its results as a few large cells, which Spark caches far faster than it would their rows.
+_CELLS = pa.schema({"kind": pa.string(), "source": pa.string(), "cell": pa.binary()})
+_EVENTS = pa.schema(field for field in EVENTS if field.name != ALSO_IN)
+_TASK_BYTES, _MIN_TASK_BYTES = 64 << 20, 2 << 20
 
 
 @dataclass(frozen=True)
 class Scan:
     sources: list[Source]
     reports: dict[str, Report]
-    described: pa.Table
-    cells: "RDD[Cell]"
-    buckets: int
+    cells: DataFrame
+
+    @property
+    def events(self) -> DataFrame:
+        """The good rows, duplicates included, with the columns of `events` but for `also_in`."""
+        return self._rows("events", _EVENTS)
+
+    @property
+    def rejects(self) -> DataFrame:
+        return self._rows("rejects", REJECTS)
+
+    def described(self) -> pa.Table:
+        """What the rows say of their items."""
+        says = any(map(described.describes, Report.total(self.reports.values()).roles))
+        rows = self.cells.where(F.col("kind") == "described").toLocalIterator() if says else []
+        return described.combine(from_bytes(row.cell) for row in rows)
+
+    def _rows(self, kind: str, schema: pa.Schema) -> DataFrame:
+        def unpack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            for batch in batches:
+                for source, cell in zip(batch["source"], batch["cell"], strict=True):
+                    rows = from_bytes(cell.as_buffer())
+                    rows = rows.append_column(SOURCE_FILE, pa.repeat(source, len(rows)))
+                    yield from rows.select(schema.names).cast(schema).to_batches(50_000)
+
+        return self.cells.where(F.col("kind") == kind).mapInArrow(unpack, spark_schema(schema))
 
 
 def scan(
@@ -54,110 +78,76 @@ def scan(
     day_first = settings.input.day_first if settings.input.day_first is not None else known == {True}
     current = [replace(source, day_first=day_first) for source in sources]
     while True:
-        found = _scan_once(spark, current, frames, settings, erased)
-        revised = revise(current, found.reports, settings.input, known)
+        cells, reports = (
+            cached(_cells(spark, current, frames, settings, erased)),
+            defaultdict[str, Report](Report),
+        )
+        with labeled(spark, "parse"):
+            for row in cells.where(F.col("kind") == "report").collect():
+                reports[row.source].add(pickle.loads(row.cell))
+        revised = revise(current, reports, settings.input, known)
         if revised == current:
-            check(found.reports, settings)
-            return found
+            check(reports, settings)
+            return Scan(current, reports, cells)
         current = revised
 
 
-def event_cells(kind: str, events: pa.Table, buckets: int) -> Iterator[Cell]:
-    for bucket, part in duplicates.buckets(events, buckets):
-        yield (bucket, kind), to_bytes(part)
-
-
-def shuffled(cells: "RDD[Cell]", partitions: int) -> "RDD[Cell]":
-    return cells.partitionBy(partitions, itemgetter(0))
-
-
-def by_kind(cells: Iterable[Cell]) -> dict[str, pa.Table]:
-    """One bucket's events and rejects."""
-    parts = defaultdict(list)
-    for (_, kind), content in cells:
-        if kind in (NEW, STORED, REJECTED):
-            parts[kind].append(from_bytes(content))
-    return {kind: pa.concat_tables(tables) for kind, tables in parts.items()}
-
-
-def _scan_once(
+def _cells(
     spark: SparkSession,
     sources: list[Source],
     frames: Mapping[str, DataFrame],
     settings: InputSettings,
     erased: Erased,
-) -> Scan:
-    context = spark.sparkContext
-    cores = context.defaultParallelism
-    buckets = _task_count(sum(source.weight for source in sources), cores)
-    piece_bytes = math.ceil(sum(source.weight for source in sources) / buckets) or 1
-    buckets = max(buckets, cores) if frames else buckets
-    vocabulary = Vocabulary.of_log(settings)
-
-    def cells_of(source: Source, batches: Iterable[Rows]) -> Iterator[Cell]:
-        report = Report()
-        try:
-            with reading(source.name, "input"):
-                for number, cleaned in enumerate(clean(source, batches, settings.input, erased)):
-                    report.add(cleaned.report)
-                    if len(cleaned.events):
-                        yield from event_cells(NEW, duplicates.held_by(cleaned.events, source.name), buckets)
-                    if len(cleaned.rejects):
-                        yield ((report.read + number) % buckets, REJECTED), to_bytes(cleaned.rejects)
-                    if len(cleaned.described):
-                        yield (buckets, _DESCRIBED), to_bytes(cleaned.described)
-        except CobuyError as error:
-            report.error, report.cut_in_quotes = CobuyError(str(error)), isinstance(error, OpenQuoteError)
-        yield (buckets, _REPORT), (source.name, report)
-
-    parts = [
-        piece for source in sources if source.name not in frames for piece in pieces(source, piece_bytes)
-    ]
-    tasks = _balanced(parts, buckets)
-    cells = context.parallelize(tasks, len(tasks)).flatMap(
-        lambda task: (cell for piece in task for cell in cells_of(piece.source, read(piece, vocabulary)))
+) -> DataFrame:
+    vocabulary, files = (
+        Vocabulary.of_log(settings),
+        [source for source in sources if source.name not in frames],
     )
-    for source in (source for source in sources if source.name in frames):
-        cells = cells.union(_frame_cells(source, frames[source.name], vocabulary, cells_of))
-    cells = shuffled(cells, buckets + 1)
-    [(reports, about_items)] = context.runJob(cells, _gather, [buckets])
-    reports = {source.name: reports.get(source.name, Report()) for source in sources}
-    return Scan(sources, reports, from_bytes(about_items), cells, buckets)
+    cores, weight = spark.sparkContext.defaultParallelism, sum(source.weight for source in files)
+    # As many tasks as memory asks for, in whole rounds of the cores, unless the input is tiny.
+    tasks = max(1, min(weight // _MIN_TASK_BYTES, math.ceil(weight / _TASK_BYTES / cores) * cores))
+    pieces = [piece for source in files for piece in source.pieces(math.ceil(weight / tasks) or 1)]
+    pieces.sort(key=lambda piece: -piece.source.weight)
+    # With its own id, no plan equals a cached one whose files have changed since.
+    cleaned = partial(_cleaned, settings, erased, uuid.uuid4())
 
+    def of_files(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for task in (number for batch in batches for number in batch["id"].to_pylist()):
+            for piece in pieces[task::tasks]:
+                yield from cleaned(piece.source, readers.read(piece, vocabulary))
 
-def _task_count(weight: int, cores: int) -> int:
-    """As many tasks as memory asks for, in whole rounds of the cores, unless the input is tiny."""
-    return max(1, min(weight // _MIN_TASK_BYTES, math.ceil(weight / _BUCKET_BYTES / cores) * cores))
+    def of_frame(source: Source) -> DataFrame:
+        names = source.top_columns(frames[source.name].columns, vocabulary)
+        needed = frames[source.name].select([f"`{name.replace('`', '``')}`" for name in names])
+        return (needed.coalesce(1) if "status" in source.roles else needed).mapInArrow(
+            lambda batches: cleaned(
+                source, (source.arrow_rows(pa.table(batch), vocabulary) for batch in batches)
+            ),
+            spark_schema(_CELLS),
+        )
 
-
-def _balanced(parts: list[Piece], count: int) -> list[list[Piece]]:
-    parts = sorted(parts, key=lambda piece: -piece.source.weight)
-    return [parts[first::count] for first in range(max(1, min(count, len(parts))))]
-
-
-def _frame_cells(
-    source: Source,
-    frame: DataFrame,
-    vocabulary: Vocabulary,
-    cells_of: Callable[[Source, Iterable[Rows]], Iterator[Cell]],
-) -> "RDD[Cell]":
-    names = top_columns(source, frame.columns, vocabulary)
-    needed = frame.select([f"`{name.replace('`', '``')}`" for name in names])
-    tables = to_tables(needed.coalesce(1) if "status" in source.roles else needed)
-    return tables.mapPartitions(
-        lambda parts: cells_of(source, (arrow_rows(source, part, vocabulary) for part in parts))
+    parts = (
+        [spark.range(tasks, numPartitions=tasks).mapInArrow(of_files, spark_schema(_CELLS))] if files else []
+    )
+    return reduce(
+        lambda left, right: left.union(right),
+        parts + [of_frame(source) for source in sources if source.name in frames],
     )
 
 
-def _gather(cells: Iterable[Cell]) -> Iterator[tuple[dict[str, Report], bytes]]:
-    reports: dict[str, Report] = defaultdict(Report)
+def _cleaned(
+    settings: InputSettings, erased: Erased, _: uuid.UUID, source: Source, batches: Iterable[Rows]
+) -> Iterator[pa.RecordBatch]:
+    def cell(kind: str, content: bytes) -> pa.RecordBatch:
+        return pa.record_batch([[kind], [source.name], [content]], schema=_CELLS)
 
-    def descriptions() -> Iterator[pa.Table]:
-        for (_, kind), content in cells:
-            if kind == _REPORT:
-                reports[content[0]].add(content[1])
-            else:
-                yield from_bytes(content)
-
-    about_items = described.combine(descriptions())
-    yield dict(reports), to_bytes(about_items)
+    report = Report()
+    try:
+        with reading(source.name, "input"):
+            for part in clean(source, batches, settings.input, erased):
+                report.add(part.report)
+                tables = {"events": part.events, "rejects": part.rejects, "described": part.described}
+                yield from (cell(kind, to_bytes(rows)) for kind, rows in tables.items() if len(rows))
+    except CobuyError as error:
+        report.error, report.cut_in_quotes = CobuyError(str(error)), isinstance(error, OpenQuoteError)
+    yield cell("report", pickle.dumps(report))

@@ -1,25 +1,27 @@
 """What an ingest tells its user: every row accounted for, and what was taken for what."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
+from cobuy.config import Settings
 from cobuy.ingest.cleaning.report import Report, tally
 from cobuy.ingest.cleaning.times import NO_HOUR
 from cobuy.ingest.layouts.kinds import KNOWN
 from cobuy.ingest.layouts.names import listed
-from cobuy.ingest.readers.sources import Source
+from cobuy.ingest.ledger import Entry, settings_digest
+from cobuy.ingest.readers.source import Source
 
 _MOST_LAYOUTS = 5
 
 
-def counts(total: Report, changes: Counter[str], events: int) -> dict[str, int]:
+def counts(total: Report, changes: Counter[str]) -> dict[str, int]:
     always = {
         "rows_read": total.read,
         "rows_stored": changes["added"],
         "rows_duplicate": total.events.total() - changes["added"],
         "rows_rejected": total.rejected.total(),
-        "events": events,
-        "events_from_earlier_runs": events - changes["kept"],
+        "events": changes["events"],
+        "events_from_earlier_runs": changes["events"] - max(0, changes["added"] - changes["retired_at_once"]),
     }
     if_any = {
         **{f"rejected_{reason.replace(' ', '_')}": count for reason, count in sorted(total.rejected.items())},
@@ -63,6 +65,29 @@ def readings(sources: Sequence[Source], reports: Mapping[str, Report]) -> list[s
     meanings = Report.total(reports.values()).meanings
     if renamed := [f"{name} = {kind}" for name, kind in sorted(meanings.items()) if name.lower() != kind]:
         notes.append(f"Event names: {listed(renamed)}.")
+    return notes
+
+
+def unread(
+    logs: Sequence[Source], changing: Collection[str], entries: Mapping[str, Entry], settings: Settings
+) -> list[str]:
+    """Notes on the files that this run did not read."""
+    named, digest = {source.name for source in logs}, settings_digest(settings)
+    skipped = named.difference(changing)
+    dropped = sorted(name for name in skipped if entries[name].dropped)
+    others = [
+        name for name, entry in entries.items() if name not in named and entry.settings not in ("", digest)
+    ]
+    notes = []
+    if unchanged := len(skipped) - len(dropped):
+        notes.append(f"Files already ingested and unchanged: {unchanged:,}.")
+    if dropped:
+        notes.append(f"Dropped earlier, and skipped until changed: {listed(dropped, 3)}.")
+    if others and logs:
+        notes.append(
+            f"Read earlier with other input settings, and kept so unless given to --events: "
+            f"{listed(others, 3)}."
+        )
     return notes
 
 

@@ -1,14 +1,11 @@
 """Content: items are alike by the features that they share, the rarer the more. An item needs no sales."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from cobuy.config import Settings
 from cobuy.config.modeling import SimilaritySettings
 from cobuy.engine import csr
 from cobuy.engine.blocks import Blocks
@@ -18,24 +15,30 @@ from cobuy.engine.product import Mask, Product, top_k
 from cobuy.errors import CobuyError
 from cobuy.graph.graph import Graph
 from cobuy.graph.history import History
-from cobuy.models.signal import PairScorer, Signal
+from cobuy.models.model import Matrices, Model, Needs
+from cobuy.models.neighbors import NEIGHBORS
+from cobuy.models.signal import PairScorer, Scores, Signal
 from cobuy.tables import TITLE_KIND
 
 
-def fit(graph: Graph, settings: Settings) -> dict[str, Matrix]:
-    product = similarity(graph, settings.similarity)
-    if product is None:
-        raise CobuyError("Model content needs items with titles or features. Give a catalog with --items.")
-    own = top_k(product, settings.similarity.neighbors, Mask.off_diagonal(product.left)).persist()
-    # Among equals, neighbors are the popular items, so a new item is reached only through its own.
-    return {"neighbors": own.map(lambda block, reverse: block.maximum(reverse), own.T)}
+class Content(Model):
+    name = "content"
+    needs = Needs(features=True)
+    search_space = NEIGHBORS
 
+    def fit(self, graph: Graph) -> Matrices:
+        product = similarity(graph, self.settings.similarity)
+        if product is None:
+            raise CobuyError(
+                "Model content needs items with titles or features. Give a catalog with --items."
+            )
+        own = top_k(product, self.settings.similarity.neighbors, Mask.off_diagonal(product.left)).persist()
+        # Among equals, neighbors are the popular items, so a new item is reached only through its own.
+        return {"neighbors": own.map(lambda block, reverse: block.maximum(reverse), own.T)}
 
-def signals(
-    graph: Graph, fitted: Mapping[str, Matrix], query_users: Blocks[History], settings: Settings
-) -> dict[str, Signal]:
-    history = graph.per_user(query_users.map(lambda history: history.liked().binary))
-    return {"neighbors": Signal(Product(history, fitted["neighbors"]), explains=True)}
+    def score(self, graph: Graph, fitted: Matrices, query_users: Blocks[History]) -> dict[Signal, Scores]:
+        history = graph.per_user(query_users.map(lambda history: history.liked().binary))
+        return {Signal(name="neighbors", explains=True): Product(history, fitted["neighbors"])}
 
 
 def similarity(graph: Graph, settings: SimilaritySettings) -> Product | None:

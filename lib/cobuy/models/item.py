@@ -1,10 +1,9 @@
 """Item neighborhoods: a candidate scores the similarities of its own neighbors that the user has."""
 
-from collections.abc import Mapping
+from typing import ClassVar
 
 from scipy.sparse import csr_array, hstack
 
-from cobuy.config import Settings
 from cobuy.engine import csr
 from cobuy.engine.blocks import Axis, Blocks
 from cobuy.engine.matrix import Matrix
@@ -12,27 +11,31 @@ from cobuy.engine.product import Mask, Product, top_k
 from cobuy.graph.graph import Graph
 from cobuy.graph.history import History
 from cobuy.models import content
-from cobuy.models.neighbors import item_neighbors, measure_of, weighted
-from cobuy.models.signal import Signal
+from cobuy.models.model import Matrices, Model
+from cobuy.models.neighbors import NEIGHBORHOOD, item_neighbors, measure_of, weighted
+from cobuy.models.signal import Scores, Signal
 
 
-def fit(graph: Graph, settings: Settings) -> dict[str, Matrix]:
-    similarity = settings.similarity
-    buyers, measure = weighted(graph, graph.history, similarity), measure_of(similarity)
-    if not similarity.content_weight:
-        return {"neighbors": item_neighbors(buyers, measure, similarity.neighbors)}
-    features = content.plain_features(graph, similarity) * similarity.content_weight
-    left, right = (_beside(buyers.T, part) for part in (features, content.bounded(features, similarity)))
-    return {
-        "neighbors": top_k(Product(left, right.T, measure), similarity.neighbors, Mask.off_diagonal(left))
-    }
+class ItemNeighbors(Model):
+    """Item-based top-N recommendation (Deshpande and Karypis, 2004)."""
 
+    name = "item"
+    search_space: ClassVar = {**NEIGHBORHOOD, "similarity.content_weight": [0, 0.1, 0.2, 0.5, 1, 2]}
 
-def signals(
-    graph: Graph, fitted: Mapping[str, Matrix], query_users: Blocks[History], settings: Settings
-) -> dict[str, Signal]:
-    history = weighted(graph, query_users, settings.similarity)
-    return {"neighbors": Signal(Product(history, fitted["neighbors"].T), explains=True)}
+    def fit(self, graph: Graph) -> Matrices:
+        similarity = self.settings.similarity
+        buyers, measure = weighted(graph, graph.history, similarity), measure_of(similarity)
+        if not similarity.content_weight:
+            return {"neighbors": item_neighbors(buyers, measure, similarity.neighbors)}
+        features = content.plain_features(graph, similarity) * similarity.content_weight
+        left, right = (_beside(buyers.T, part) for part in (features, content.bounded(features, similarity)))
+        return {
+            "neighbors": top_k(Product(left, right.T, measure), similarity.neighbors, Mask.off_diagonal(left))
+        }
+
+    def score(self, graph: Graph, fitted: Matrices, query_users: Blocks[History]) -> dict[Signal, Scores]:
+        history = weighted(graph, query_users, self.settings.similarity)
+        return {Signal(name="neighbors", explains=True): Product(history, fitted["neighbors"].T)}
 
 
 def _beside(buyers: Matrix, features: csr_array) -> Matrix:

@@ -9,13 +9,21 @@ from scipy.sparse import csr_array
 from cobuy.config.modeling import SimilaritySettings
 from cobuy.engine import csr
 from cobuy.engine.blocks import Blocks
+from cobuy.engine.hashing import hash_fraction
 from cobuy.engine.matrix import Matrix
 from cobuy.engine.panel import Measure
 from cobuy.engine.product import Mask, Product, top_k
 from cobuy.errors import CobuyError
 from cobuy.graph.graph import Graph
-from cobuy.graph.hashing import hash_fraction
 from cobuy.graph.history import History
+from cobuy.models.model import SearchSpace
+
+NEIGHBORS: SearchSpace = {"similarity.neighbors": [10, 20, 50, 100, 200, 500]}
+NEIGHBORHOOD: SearchSpace = {
+    "similarity.measure": ["jaccard", "cosine", "dice"],
+    **NEIGHBORS,
+    "similarity.shrink": [0, 2, 5, 10, 20, 50, 100],
+}
 
 
 def measure_of(settings: SimilaritySettings) -> Measure:
@@ -55,11 +63,11 @@ def weighted(graph: Graph, histories: Blocks[History], settings: SimilaritySetti
         raise CobuyError("similarity.weights=rating needs ratings, and the events have none.")
     if settings.weights == "binary" and histories is graph.history:
         return graph.matrix(graph.strongest)
-    return graph.per_user(histories.map(partial(_weigh, wanted=graph.strongest, weights=settings.weights)))
+    return graph.per_user(histories.map(partial(_weigh, among=graph.strongest, weights=settings.weights)))
 
 
-def _weigh(history: History, wanted: int, weights: str) -> csr_array:
-    liked = history.liked(wanted)
+def _weigh(history: History, among: int, weights: str) -> csr_array:
+    liked = history.liked(among)
     values = {
         "binary": 1,
         "count": np.maximum(liked.pairs.data, 1),

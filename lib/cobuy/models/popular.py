@@ -1,20 +1,19 @@
-"""The baseline. It has no signal, so every list is filled from popularity."""
+"""The baseline."""
 
-from collections.abc import Mapping
-
-from cobuy.config import Settings
 from cobuy.engine.blocks import Blocks
-from cobuy.engine.matrix import Matrix
 from cobuy.graph.graph import Graph
 from cobuy.graph.history import History
-from cobuy.models.signal import Signal
+from cobuy.models.model import Matrices, Model
+from cobuy.models.signal import Scores, Signal
 
 
-def fit(graph: Graph, settings: Settings) -> dict[str, Matrix]:
-    return {}
+class Popular(Model):
+    """It has no signal, so every list is filled from popularity."""
 
+    name = "popular"
 
-def signals(
-    graph: Graph, fitted: Mapping[str, Matrix], query_users: Blocks[History], settings: Settings
-) -> dict[str, Signal]:
-    return {}
+    def fit(self, graph: Graph) -> Matrices:
+        return {}
+
+    def score(self, graph: Graph, fitted: Matrices, query_users: Blocks[History]) -> dict[Signal, Scores]:
+        return {}

@@ -4,22 +4,24 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from cobuy.errors import CobuyError
-from cobuy.publish.release import Release, Switch, carry_out, pending, releases
+from cobuy.publish.release import Switch, carry_out, pending, tables_to_replace
+from cobuy.publish.writer import Writer
 from cobuy.store import runs
-from cobuy.store.delta import Table
-from cobuy.store.lease import Lease
 from cobuy.store.location import Location
+from cobuy.store.releases import releases
 
 
-def rollback(lease: Lease, run_id: str | None = None) -> runs.Run:
+def rollback(writer: Writer, run_id: str | None = None) -> runs.Run:
     """Serve that run's tables, by default those that the present run replaced. Returns the run now served."""
-    out = lease.out
+    out = writer.out
     current, history = runs.served(out), runs.history(out)
     good = [run for run in history if run.status != runs.FAILED]
     run_id = run_id or _predecessor(good, current)
     if run_id == current.run_id:
         return current
-    kept = {name: release for name, release in releases(out).items() if _is_whole(out, release)}
+    kept = {
+        name: each for name, each in releases(out).items() if set(each.tables) <= set(each.work(out).staged())
+    }
     rows = {run.run_id: run for run in good}
     if run_id not in rows or run_id not in kept:
         cause = "has had its files vacuumed" if run_id in rows else "was never published"
@@ -35,7 +37,7 @@ def rollback(lease: Lease, run_id: str | None = None) -> runs.Run:
         # Events and metrics are not rolled back, and the run's own versions of them may have been erased.
         versions=current.versions,
     )
-    carry_out(lease, Switch(release=kept[run_id], row=row))
+    carry_out(writer, Switch(release=kept[run_id], row=row, tables=tables_to_replace(out, kept[run_id])))
     return runs.served(out)
 
 
@@ -51,10 +53,3 @@ def _predecessor(good: list[runs.Run], current: runs.Run) -> str:
     if first == 0:
         raise CobuyError(f"Nothing was served before run {current.run_id}. Name a later run with --to.")
     return good[first - 1].run_id
-
-
-def _is_whole(out: Location, release: Release) -> bool:
-    return all(
-        set(names) <= {file.name for file in Table(out, table).location.listing()}
-        for table, names in release.files.items()
-    )

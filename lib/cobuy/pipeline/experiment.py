@@ -1,28 +1,29 @@
-"""Graphs and splits that are made in memory, for `compare`, `tune` and the Python API. Nothing is stored."""
+"""Logs and splits for `compare`, `tune` and the Python API. Nothing is stored."""
 
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from datetime import datetime
 
-import pyarrow as pa
-from pyspark import RDD
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 
-from cobuy import ingest
 from cobuy.config import Settings
 from cobuy.engine.blocks import Engine
 from cobuy.errors import CobuyError
-from cobuy.evaluate.trial import Trial, hold_out
-from cobuy.graph import source
-from cobuy.graph.build import HELD_OUT
-from cobuy.graph.log import Log, shuffle_log
-from cobuy.graph.splits import choose_split
-from cobuy.graph.storage import open_graph
-from cobuy.spark import arrow
+from cobuy.evaluate.trial import Trial
+from cobuy.graph.log import Log, read_log
+from cobuy.graph.splits import split_log
+from cobuy.ingest.catalog.known import GIVEN, Catalog, updated
+from cobuy.ingest.inputs import locate, read_catalog
+from cobuy.ingest.stage import stored_descriptions
+from cobuy.ingest.unstored import read_sources
+from cobuy.operate.migration import is_outdated
+from cobuy.operate.writing import writing
+from cobuy.pipeline.inputs import Inputs
 from cobuy.spark.session import session
+from cobuy.spark.steps import step
 from cobuy.store.delta import Table
+from cobuy.store.frames import read_table
 from cobuy.store.location import Location
 
 log = logging.getLogger(__name__)
@@ -38,45 +39,44 @@ def opened_log(
     verbose: bool,
 ) -> Iterator[Log]:
     """The given logs alone, or else the events that OUT holds."""
-    sources, files = ingest.locate(events, items, settings), Table(out, "events").files()
-    if not events and not files:
+    sources, stored = locate(events, items, settings), Table(out, "events")
+    if not events and not stored.has_rows:
         raise CobuyError(f"{out} holds no events. Name a log with --events.")
-    with session(verbose, [out, *events, items]) as spark:
-        engine = Engine.of(spark, settings.engine)
+    with session(verbose, [out, *events, items, settings.evaluate.test]) as spark, step(spark, "experiment"):
         if events:
-            given = ingest.read_sources(spark, sources, settings)
-            rows, catalog = given.events, given.catalog
+            (rows, about_items), given = read_sources(spark, sources.events, settings), GIVEN.empty_table()
         else:
-            rows, catalog = (
-                source.stored(engine, files),
-                ingest.load_catalog(spark, out, sources, settings, remember=False),
+            if is_outdated(out):
+                with writing(out):
+                    log.info("Brought %s to this version's format", out)
+            rows, about_items, given = (
+                read_table(spark, stored),
+                stored_descriptions(out),
+                Inputs.served(out, bool(items)).catalog,
             )
-        yield shuffle_log(engine, rows, catalog, settings.graph, as_of, given_test(spark, settings))
+        if sources.items:
+            given = updated(given, read_catalog(spark, sources.items, settings)[0])
+        yield read_log(rows, Catalog(given, about_items, settings), settings.graph, as_of)
 
 
-def given_test(spark: SparkSession, settings: Settings) -> "RDD[pa.Table] | None":
+def given_test(spark: SparkSession, settings: Settings) -> DataFrame | None:
     """The events of the file that `evaluate.test` names."""
     path = settings.evaluate.test
-    return (
-        ingest.read_sources(spark, ingest.locate([path], None, settings), settings).events if path else None
-    )
+    return read_sources(spark, locate([path], None, settings).events, settings)[0] if path else None
 
 
-def trial_of(events: Log, settings: Settings) -> Trial:
-    earlier, note = hold_out(events, settings)
-    if earlier is None:
-        raise CobuyError(note)
-    log.info(note)
-    held_out = arrow.from_tables(events.blocks.axis.engine.spark, earlier.held_out.rdd(), HELD_OUT)
-    return Trial.of(open_graph(earlier), held_out, settings)
+def trial_of(events: Log, settings: Settings, test: DataFrame | None = None) -> Trial:
+    """The split that a run would evaluate on, or one with `test` as its held-out events."""
+    spark = events.events.sparkSession
+    split = split_log(events, settings.evaluate, given_test(spark, settings) if test is None else test)
+    trial = Trial.of(Engine.of(spark, settings.engine), split, settings)
+    log.info("Held out for evaluation: %s.", split.description)
+    return trial
 
 
 def validation_of(events: Log, settings: Settings) -> Trial:
     """A second split, of the events that the evaluation's split leaves to learn from."""
-    sides = choose_split(events, settings.evaluate).sides
-    earlier = replace(
-        events, blocks=events.blocks.map(lambda block: block.where(sides(block)[0])), has_test=False
-    )
+    train = events if settings.evaluate.test else split_log(events, settings.evaluate).train
     return trial_of(
-        earlier, settings.changed({"evaluate.seed": settings.evaluate.seed + 1, "evaluate.test": None})
+        train, settings.changed({"evaluate.seed": settings.evaluate.seed + 1, "evaluate.test": None})
     )

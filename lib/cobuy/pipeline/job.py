@@ -1,6 +1,6 @@
 """What the stages of one run share while they run in one process."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
@@ -8,16 +8,21 @@ from pyspark.sql import SparkSession
 
 from cobuy.config import Settings
 from cobuy.engine.blocks import Engine
-from cobuy.engine.matrix import Matrix
 from cobuy.graph.graph import Graph
-from cobuy.graph.storage import has_graph, load_graph
-from cobuy.ingest import Sources
-from cobuy.recommend.blend import Blend
+from cobuy.graph.log import Log, read_log
+from cobuy.graph.storage import load_graph
+from cobuy.ingest.catalog.known import Catalog
+from cobuy.ingest.inputs import Sources
+from cobuy.ingest.stage import stored_descriptions
+from cobuy.models import model_of
+from cobuy.pipeline.inputs import given_catalog
+from cobuy.publish.writer import Writer
+from cobuy.recommend.recommender import Recommender
 from cobuy.recommend.rules import Rules, make_rules
-from cobuy.store.lease import Lease
+from cobuy.store.delta import Table
+from cobuy.store.frames import read_table
 from cobuy.store.location import Location
-from cobuy.store.matrices import load_matrices
-from cobuy.store.work import Work
+from cobuy.store.work import Manifest, Work
 
 
 @dataclass(frozen=True)
@@ -31,30 +36,39 @@ class Outcome:
 class Job:
     """Whatever it holds of an earlier stage was read from that stage's folder, as another process would."""
 
-    spark: SparkSession
+    writer: Writer
     work: Work
-    lease: Lease
-    settings: Settings
-    as_of: datetime | None
-    events_version: int | None
-    sources: Sources | None
+    shared: Manifest  # what the manifests of all stages have in common
+    sources: Sources | None = None
+
+    @property
+    def spark(self) -> SparkSession:
+        return self.writer.spark
+
+    @property
+    def as_of(self) -> datetime | None:
+        return self.shared.as_of
+
+    @property
+    def settings(self) -> Settings:
+        return self.shared.settings.denying(self.shared.standing_deny)
 
     @cached_property
     def engine(self) -> Engine:
         return Engine.of(self.spark, self.settings.engine)
 
+    @property
+    def catalog(self) -> Catalog:
+        return Catalog(given_catalog(self.work), stored_descriptions(self.work.out), self.settings)
+
+    @cached_property
+    def log(self) -> Log:
+        events = read_table(self.spark, Table(self.work.out, "events"), self.shared.events_version)
+        return read_log(events, self.catalog, self.settings.graph, self.as_of)
+
     @cached_property
     def graph(self) -> Graph:
-        return self._load(self.work.folder("graph"))
-
-    @property
-    def earlier_folder(self) -> Location:
-        return self.work.folder("graph") / "earlier"
-
-    @cached_property
-    def earlier(self) -> Graph | None:
-        """The graph without the held-out events, if there are enough to evaluate on."""
-        return self._load(self.earlier_folder) if has_graph(self.earlier_folder) else None
+        return self.for_model(load_graph(self.engine, self.work.folder("graph")))
 
     @cached_property
     def rules(self) -> Rules:
@@ -65,22 +79,17 @@ class Job:
         return self.work.folder("similarity") / "fitted"
 
     @cached_property
-    def fitted(self) -> dict[str, Matrix]:
-        return load_matrices(self.engine, self.fitted_folder)
+    def recommender(self) -> Recommender:
+        return Recommender.load(self.graph, self.settings, self.rules, self.fitted_folder)
 
-    @property
-    def blend_file(self) -> Location:
-        return self.fitted_folder / "blend.json"
+    def for_model(self, graph: Graph) -> Graph:
+        graph.with_ages, graph.checkpoints = (
+            model_of(self.settings).needs.ages,
+            self.work.root / "checkpoints",
+        )
+        return graph
 
-    @property
-    def blend(self) -> Blend | None:
-        return Blend.from_json(self.blend_file.read_json()) if self.blend_file.exists() else None
-
-    def release_served(self) -> None:
-        """Let go of the whole graph and its model, so that Spark can free their blocks and broadcasts."""
-        for name in ("graph", "rules", "fitted"):
+    def unload(self) -> None:
+        """Let go of the graph and its model, so that Spark can free their blocks and broadcasts."""
+        for name in ("graph", "rules", "recommender"):
             vars(self).pop(name, None)
-
-    def _load(self, folder: Location) -> Graph:
-        graph = load_graph(self.engine, folder, with_ages=self.settings.model.name == "hybrid")
-        return replace(graph, checkpoints=self.work.root / "checkpoints")

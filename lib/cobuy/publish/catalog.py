@@ -1,23 +1,20 @@
 """Names for the tables in Spark's catalog, so that SQL needs no paths."""
 
 import logging
-from typing import TYPE_CHECKING
+
+from pyspark.errors import PySparkException
+from pyspark.sql import SparkSession
 
 from cobuy.errors import CobuyError
 from cobuy.store.delta import Table
 from cobuy.store.location import Location
 from cobuy.tables import SCHEMAS
 
-if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
-
 log = logging.getLogger(__name__)
 
 
-def register(spark: "SparkSession", out: Location, database: str) -> None:
+def register(spark: SparkSession, out: Location, database: str) -> None:
     """Register each table as an external one. A name then follows its table from run to run."""
-    from pyspark.errors import PySparkException
-
     prefix = ".".join(f"`{part}`" for part in database.split("."))  # the setting allows only word characters
     problem = f"The run is published, but its tables were not all registered in {database}"
     if "." not in database and spark.conf.get("spark.sql.catalogImplementation") == "in-memory":
@@ -36,6 +33,6 @@ def register(spark: "SparkSession", out: Location, database: str) -> None:
         raise CobuyError(f"{problem}: {str(error).splitlines()[0]}") from error
 
 
-def _points_at(spark: "SparkSession", name: str, table: Table) -> bool:
+def _points_at(spark: SparkSession, name: str, table: Table) -> bool:
     details = {row[0]: row[1] for row in spark.sql(f"DESCRIBE TABLE EXTENDED {name}").collect()}
     return Location.of(details.get("Location", "")) == table.location

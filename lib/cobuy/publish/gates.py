@@ -3,17 +3,19 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from datetime import UTC, datetime
 
 import pyarrow as pa
+from pyspark.sql import SparkSession
 
+from cobuy.config.production import GateSettings
 from cobuy.publish import freshness, invariants
-from cobuy.store.runs import Run
-from cobuy.store.work import Manifest, Work
+from cobuy.spark import arrow
+from cobuy.store.delta import Table
+from cobuy.store.frames import read_table
+from cobuy.store.runs import Run, last_good
+from cobuy.store.work import Work
 from cobuy.tables import FALLBACK
-
-if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
 
 # A loss smaller than this many users or items is no evidence of anything, nor is a test on fewer users.
 _FEW = 50
@@ -28,18 +30,10 @@ class Verdict:
     detail: str
 
 
-def judge(
-    spark: "SparkSession | None",
-    work: Work,
-    manifest: Manifest,
-    run: Run,
-    last: Run | None,
-    metrics: pa.Table,
-    past_metrics: pa.Table,
-) -> list[Verdict]:
+def judge(spark: SparkSession, work: Work, run: Run, history: list[Run]) -> list[Verdict]:
     """A verdict from each gate that applies to this run."""
-    limits = manifest.settings.gates
-    faults = invariants.faults(spark, work, manifest.settings.recommend.k, run.counts.get("list_rows"))
+    limits, last = GateSettings.model_validate(run.settings["gates"]), last_good(history)
+    faults = invariants.faults(spark, work, _k(run), run.counts.get("list_rows"))
     verdicts = [Verdict("lists", not faults, "; ".join(faults) or "every list is well formed")]
     days_file = work.folder("graph") / "days.parquet"
     if run.as_of and days_file.exists():
@@ -47,18 +41,61 @@ def judge(
         verdicts.append(Verdict("freshness", *freshness.is_recent(days, run.as_of, limits)))
         verdicts.append(Verdict("volume", *freshness.is_complete(days, run.as_of, limits)))
     if last:
+        verdicts += _backfill(run, last)
+        verdicts += _catalog(run, last, limits.min_catalog)
         verdicts += _collapse("users", "listed_users", run, last, limits.min_users)
         # Shorter lists hold fewer items, at worst in proportion.
         shortening = min(1, _k(run) / _k(last))
         verdicts += _collapse("coverage", "listed_items", run, last, limits.min_coverage * shortening)
-    if ndcg := _ndcg(metrics, run):
-        if baseline := _ndcg(metrics, run, FALLBACK):
-            share = limits.min_accuracy_vs_popular
-            verdicts.append(_accuracy("accuracy_vs_popular", ndcg, baseline, "popularity", share))
-        if last and _same_test(run, last) and (before := _ndcg(past_metrics, last)):
-            share = limits.min_accuracy_vs_last
-            verdicts.append(_accuracy("accuracy_vs_last", ndcg, before, f"run {last.run_id}", share))
+    staged = work.staged()
+    if "metrics" in staged and not run.fitted_in:  # a republish serves a model that has been judged
+        metrics = pa.concat_tables(file.read_parquet() for file in staged["metrics"].parquet_files())
+        verdicts += _accuracies(spark, work, run, metrics, _last_fitted(history), limits)
     return verdicts
+
+
+def _backfill(run: Run, last: Run) -> Iterator[Verdict]:
+    if run.as_of:
+        newest = last.counts.get("last_event_at")
+        served = last.as_of or (newest and datetime.fromtimestamp(newest + 1, UTC))
+        if served:
+            detail = (
+                f"this run is as of {run.as_of:%F %R}, and run {last.run_id} has events up to {served:%F %R}"
+            )
+            yield Verdict("backfill", run.as_of >= served, detail)
+
+
+def _catalog(run: Run, last: Run, share: float) -> list[Verdict]:
+    """The first count that collapsed or, if none did, the first that there is."""
+    counts = ("catalog_items", "items_with_titles", "items_with_stock", "items_with_features")
+    verdicts = [
+        v for count in counts if last.counts.get(count) for v in _collapse("catalog", count, run, last, share)
+    ]
+    return sorted(verdicts, key=lambda verdict: verdict.passed)[:1]
+
+
+def _last_fitted(history: list[Run]) -> Run | None:
+    """The run in which the served model was evaluated."""
+    last = last_good(history)
+    origin = (run for run in history if last and run.run_id == last.fitted_in)
+    return last_good(origin) or last
+
+
+def _accuracies(
+    spark: SparkSession, work: Work, run: Run, metrics: pa.Table, last: Run | None, limits: GateSettings
+) -> Iterator[Verdict]:
+    if not (ndcg := _ndcg(metrics, run)):
+        return
+    if baseline := _ndcg(metrics, run, FALLBACK):
+        yield _accuracy("accuracy_vs_popular", ndcg, baseline, "popularity", limits.min_accuracy_vs_popular)
+    past = Table(work.out, "metrics")
+    if (
+        last
+        and _same_test(run, last)
+        and past.open()
+        and (before := _ndcg(arrow.collect(read_table(spark, past), past.schema), last))
+    ):
+        yield _accuracy("accuracy_vs_last", ndcg, before, f"run {last.run_id}", limits.min_accuracy_vs_last)
 
 
 def _collapse(name: str, count: str, run: Run, last: Run, share: float) -> Iterator[Verdict]:

@@ -3,19 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from pyspark.sql import SparkSession
 
 from cobuy.store.location import Location
 from cobuy.store.work import Work
 from cobuy.tables import FALLBACK, ITEM, USER
-
-if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
 
 # Up to this size the driver is done before a Spark job would have started.
 _DRIVER_BYTES = 64 << 20
@@ -24,14 +21,14 @@ _LISTED = {"recommendations": ITEM, "similar_items": "similar_item_id", "popular
 _ROWS = "rows"
 
 
-def faults(spark: "SparkSession | None", work: Work, k: int, expected_rows: int | None) -> list[str]:
+def faults(spark: SparkSession, work: Work, k: int, expected_rows: int | None) -> list[str]:
     """Each broken rule, with the number of rows that break it."""
-    staged = work.staged()
+    staged = {name: folder.parquet_files() for name, folder in work.staged().items()}
     if "recommendations" not in staged and expected_rows:
         return ["recommendations was not staged"]
     tasks = [(name, file) for name in _LISTED for file in staged.get(name, [])]
     check = partial(_check_file, k=k, blocked_files=staged.get("blocked_items", []))
-    if spark and sum(file.info().size for _, file in tasks) > _DRIVER_BYTES:
+    if sum(file.info().size for _, file in tasks) > _DRIVER_BYTES:
         counts = spark.sparkContext.parallelize(tasks, len(tasks)).map(check).collect()
     else:
         counts = list(map(check, tasks))

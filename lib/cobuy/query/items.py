@@ -17,6 +17,7 @@ class Item:
     vertex: int
     buyers: int
     details: pa.Table  # its row of `items`
+    repeatable: bool  # whether the rules let its own buyers get it again
     blocked: str | None  # why the shop's rules keep it out of every list
 
     @property
@@ -57,11 +58,10 @@ def find_item(shop: Snapshot, item_id: str) -> Item | None:
     vertex = shop.vertex(ITEM_KIND, key)
     if vertex is None:
         raise CobuyError(_unknown(shop, item_id.strip()))
-    details = shop.select(
-        "select item_id, title, in_stock, features from items where item_id = $item", item=key
-    )
+    row = shop.select("select * from items where item_id = $item", item=key)
     block = shop.first("select reason from blocked_items where item_id = $item", item=key)
-    return Item(key, vertex["id"], vertex["degree"], details, block["reason"] if block else None)
+    details, repeatable = row.drop_columns("repeatable"), bool(row["repeatable"][0].as_py())
+    return Item(key, vertex["id"], vertex["degree"], details, repeatable, block["reason"] if block else None)
 
 
 def _unknown(shop: Snapshot, text: str) -> str:

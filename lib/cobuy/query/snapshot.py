@@ -8,10 +8,12 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 from deltalake import QueryBuilder
+from deltalake.exceptions import DeltaError
 
+from cobuy.errors import CobuyError
 from cobuy.store.delta import Table
 from cobuy.store.location import Location
-from cobuy.store.runs import open_served, served
+from cobuy.store.runs import served
 from cobuy.tables import SCHEMAS
 
 Out: TypeAlias = "Location | str | os.PathLike[str]"
@@ -80,12 +82,24 @@ class Snapshot:
 
     def _open(self, name: str) -> None:
         self._unopened.remove(name)
-        table = Table(self.out, name).open() if name == "runs" else open_served(self.out, name, self.run)
+        table = (
+            Table(self.out, name).open(self.run.versions.get(name))
+            if name in (*self.run.versions, "runs")
+            else None
+        )
         if table:
-            self._engine.register(name, table)
-        else:
-            columns = ", ".join(f'{_null(field.type)} as "{field.name}"' for field in SCHEMAS[name])
-            self._engine.execute(f"create view {name} as select {columns} where false")
+            try:
+                self._engine.register(f"stored_{name}", table)
+            except DeltaError as error:
+                raise CobuyError(f"Cannot read {self.out / name} without Spark: {error}") from error
+        # A column that is newer than the run is null.
+        stored = {field.name for field in table.schema().fields} if table else set()
+        columns = ", ".join(
+            f'"{f.name}"' if f.name in stored else f'{_null(f.type)} as "{f.name}"' for f in SCHEMAS[name]
+        )
+        self._engine.execute(
+            f"create view {name} as select {columns} {f'from stored_{name}' if table else 'where false'}"
+        )
 
 
 def _null(kind: pa.DataType) -> str:

@@ -28,10 +28,7 @@ def summarize(out: Location) -> str:
             f"{counts['events_from_earlier_runs']:,} of {counts['events']:,} events came from earlier runs."
         )
         lines.insert(1, f"Read {counts['rows_read']:,} rows: {fates}. {earlier}")
-    files = Table(out, "metrics").files()
-    metrics = [
-        row for file in files for row in file.read_parquet().filter(pc.field(RUN) == run.run_id).to_pylist()
-    ]
+    metrics = Table(out, "metrics").read().filter(pc.field(RUN) == run.run_id).to_pylist()
     if not metrics:
         return "\n".join(lines + [note for note in run.notes if note.startswith("No metrics")])
     models: dict[str, dict[str, object]] = {}

@@ -10,6 +10,7 @@ from cobuy.tables import (
     CARTS,
     DISLIKES,
     HAS_FEATURE,
+    INTERESTS,
     ITEM_KIND,
     PURCHASES,
     RETURNS,
@@ -27,7 +28,6 @@ ACTIONS = {
     DISLIKES: "rated low",
     TOUCHES: "touched",
 }
-_LIKED = (PURCHASES, CARTS, VIEWS)
 _FAVORITES = 8
 # A crawler's whole history would make a slow query, and its latest items say as much.
 _FAVORITES_FROM = 1000
@@ -95,7 +95,7 @@ def _popular(shop: Snapshot) -> pa.Table:
 
 def _favorites(shop: Snapshot, history: pa.Table) -> pa.Table:
     """The features of the user's items, with rare ones counting for more. A word needs two items."""
-    wanted = {ACTIONS[name] for name in _LIKED}
+    interests = {ACTIONS[name] for name in INTERESTS}
     rows = history.select(["vertex", "action"]).slice(0, _FAVORITES_FROM).to_pylist()
     features = shop.select(
         """select v.kind as feature, v.key as value, count(*) as items, v.degree as items_in_shop
@@ -103,7 +103,7 @@ def _favorites(shop: Snapshot, history: pa.Table) -> pa.Table:
         where e.src in ($liked) and e.relationship = $has and v.kind != $user
         group by v.kind, v.key, v.degree having v.kind != $title or count(*) > 1
         order by v.kind, v.key""",
-        liked={row["vertex"] for row in rows if row["action"] in wanted},
+        liked={row["vertex"] for row in rows if row["action"] in interests},
         has=HAS_FEATURE,
         title=TITLE_KIND,
         user=USER_KIND,

@@ -8,8 +8,8 @@ import pyarrow as pa
 from cobuy.query.answer import Answer, counted
 from cobuy.query.items import Item, find_item
 from cobuy.query.snapshot import Out, Snapshot
-from cobuy.query.users import history_of, list_of
-from cobuy.tables import FALLBACK, RELATED, USER_KIND
+from cobuy.query.users import ACTIONS, history_of, list_of
+from cobuy.tables import EXCLUDED, FALLBACK, REJECTIONS, RELATED, USER_KIND
 
 _VERDICT = pa.schema({"listed": pa.bool_(), "reason": pa.string(), "rank": pa.int32(), "score": pa.float64()})
 _SHARES = pa.schema({"signal": pa.string(), "percent": pa.int32()})
@@ -23,9 +23,7 @@ _EVIDENCE = pa.schema(
         "cooccurrences": pa.int64(),
     }
 )
-_REJECTED = ("returned", "rated low")
-_EXCLUDED = {"none": (), "bought": (*_REJECTED, "bought")}
-_EXCLUDED["seen"] = (*_EXCLUDED["bought"], "carted", "viewed", "touched")
+_REJECTED = [ACTIONS[name] for name in REJECTIONS]
 _MOST_EVIDENCE = 10
 
 
@@ -82,8 +80,8 @@ def _against(shop: Snapshot, user: str, item: Item, history: list[dict[str, Any]
         {row["action"] for row in history if row["item_id"] == item.key},
         shop.setting("recommend.exclude"),
     )
-    action = next((action for action in _EXCLUDED[exclude] if action in done), None)
-    if action and not ("bought" in done and _is_repeatable(shop, item)):
+    action = next((ACTIONS[name] for name in EXCLUDED[exclude] if ACTIONS[name] in done), None)
+    if action and not ("bought" in done and item.repeatable):
         did = "rated it low" if action == "rated low" else f"{action} it"
         return action, f"they {did}, and recommend.exclude is {exclude}"
     listed = list_of(shop, user).to_pylist()
@@ -106,21 +104,6 @@ def _values(features: dict[str, list[str]] | None, column: str) -> list[str]:
 
 def _features(item: Item) -> dict[str, list[str]]:
     return dict(item.details["features"][0].as_py() or [])
-
-
-def _is_repeatable(shop: Snapshot, item: Item) -> bool:
-    for selector in shop.setting("rules.repeat"):
-        column, _, value = (part.strip() for part in selector.partition("="))
-        key = selector.upper() if shop.setting("graph.merge_case") else selector
-        if key == item.key or value.lower() in map(str.lower, _values(_features(item), column)):
-            return True
-    if rate := shop.setting("rules.repeat_rate"):
-        again = shop.select(
-            "select count(*) from edges where dst = $item and relationship = 'PURCHASES' and weight > 1",
-            item=item.vertex,
-        )
-        return bool(again[0][0].as_py() >= max(3, rate * item.buyers))
-    return False
 
 
 def _full_cap(shop: Snapshot, item: Item, listed: list[str]) -> str | None:

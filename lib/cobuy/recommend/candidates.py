@@ -13,7 +13,7 @@ from cobuy.engine.blocks import Blocks
 from cobuy.engine.matrix import Matrix
 from cobuy.engine.product import Mask, Product, score_pairs, top_k
 from cobuy.graph.history import History
-from cobuy.models.signal import Signal
+from cobuy.models.signal import Scores, Signal
 from cobuy.recommend.blend import Candidates
 from cobuy.recommend.fill import Caps, fill
 
@@ -24,22 +24,21 @@ def breadth(settings: Settings) -> float:
 
 
 def gather_candidates(
-    histories: Blocks[History], signals: Mapping[str, Signal], mask: Mask, settings: Settings
+    histories: Blocks[History], signals: Mapping[Signal, Scores], mask: Mask, settings: Settings
 ) -> Blocks[Candidates]:
     """A user with nothing to go on has none."""
     assert mask.excluded is not None
     engine, width = histories.axis.engine, mask.excluded.columns.size
     lengths = histories.map(lambda history: csr.lengths(history.liked().pairs))
-    counts = {name: math.ceil(signal.candidates * breadth(settings)) for name, signal in signals.items()}
-    products = {name: s.scores for name, s in signals.items() if isinstance(s.scores, Product)}
-    vectors = {
-        name: s.scores.astype(np.float32) for name, s in signals.items() if isinstance(s.scores, np.ndarray)
-    }
+    counts = {signal.name: math.ceil(signal.candidates * breadth(settings)) for signal in signals}
+    scores = {signal.name: each for signal, each in signals.items()}
+    products = {name: each for name, each in scores.items() if isinstance(each, Product)}
+    vectors = {name: each.astype(np.float32) for name, each in scores.items() if isinstance(each, np.ndarray)}
     multipliers = np.ones(width) if mask.multipliers is None else mask.multipliers
     leaders = [
         (_falling(vector, multipliers), counts[name]) for name, vector in vectors.items() if counts[name]
     ]
-    shared, names = engine.broadcast((vectors, leaders, Caps.none(width))), tuple(signals)
+    shared, names = engine.broadcast((vectors, leaders, Caps.none(width))), tuple(scores)
 
     def union(excluded: csr_array, length: NDArray, *tops: csr_array) -> csr_array:
         _, leaders, no_caps = shared.value
@@ -52,7 +51,7 @@ def gather_candidates(
     tops = [top_k(product, counts[name], mask).blocks for name, product in products.items() if counts[name]]
     pairs = Matrix(mask.excluded.blocks.map(union, lengths, *tops), mask.excluded.columns, 0)
     sums = {name: score_pairs(product, pairs) for name, product in products.items()}
-    sums |= {name: signal.scores(pairs) for name, signal in signals.items() if callable(signal.scores)}
+    sums |= {name: each(pairs) for name, each in scores.items() if callable(each)}
     scored = list(sums)
 
     def describe(pairs: csr_array, length: NDArray, *sums: NDArray) -> Candidates:

@@ -7,54 +7,48 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from cobuy.config import Settings
 from cobuy.engine import csr
+from cobuy.engine.hashing import hash_fraction
 from cobuy.engine.product import Mask
 from cobuy.graph import kinds
 from cobuy.graph.graph import Graph
-from cobuy.graph.hashing import hash_fraction
 from cobuy.graph.history import History
-from cobuy.models import model_of
+from cobuy.graph.splits import validation_pairs
+from cobuy.models import Model
 from cobuy.recommend.blend import Blend, Candidates
 from cobuy.recommend.candidates import breadth, gather_candidates
-from cobuy.recommend.rules import Rules, make_rules
+from cobuy.recommend.rules import Rules
 from cobuy.recommend.training import Example, fit
 
 MOST_USERS = 12_000  # their candidates come to the driver: about 150 MB
 FEWEST_USERS = 50
-_SHARE = 0.1
 _ONE_VISIT = 6 * 3600  # seconds
 
 
-def learn_blend(graph: Graph, settings: Settings) -> tuple[Blend | None, int]:
-    """The model's blend, if it has one, and how many users it was fitted on: none for the fixed weights."""
-    model = model_of(settings)
-    if not (weights := getattr(model, "FIXED_WEIGHTS", None)):
-        return None, 0
-    shared, has_times = (
-        graph.engine.broadcast((make_rules(graph, settings), graph.item_hashes)),
-        graph.has_times,
-    )
-    latest = graph.history.map(
-        lambda h, users: _latest(h, users, shared.value[1], has_times), graph.user_hashes
-    )
+def learn_blend(model: Model, graph: Graph, rules: Rules) -> tuple[Blend, int]:
+    """The model's blend, and how many users it was fitted on: none for the priors."""
+    settings, priors = model.settings, Blend.fixed({signal.name: signal.prior for signal in model.blended})
+    if graph.users.size < FEWEST_USERS:
+        return priors, 0
+    shared = graph.engine.broadcast(rules)
+    latest = graph.history.map(History.among, validation_pairs(graph, seed=2, latest=True))
     buyers, others = graph.history.map(_count_users, latest).reduce(np.add)
     if buyers + others < FEWEST_USERS:
-        return Blend.fixed(weights), 0
+        return priors, 0
     # Purchases are what lists are for, so other users only make up the number.
     most = MOST_USERS / breadth(settings)
     rates = most / max(buyers, 1), max(0, (most if not buyers else most / 6) - buyers) / max(others, 1)
 
     def split(history: History, latest: NDArray, users: NDArray) -> tuple[History, csr_array]:
-        luck = csr.per_entry(history.pairs, hash_fraction(users, seed=1))
-        hidden = latest & (luck < np.where(history.kinds & kinds.PURCHASE, *rates))
-        return _before(history, hidden, shared.value[0]), csr.where(history.pairs, hidden)
+        fraction = csr.per_entry(history.pairs, hash_fraction(users, seed=1))
+        hidden = latest & (fraction < np.where(history.kinds & kinds.PURCHASE, *rates))
+        return _before(history, hidden, shared.value), csr.where(history.pairs, hidden)
 
     sides = graph.history.map(split, latest, graph.user_hashes).persist()
     inner, hidden = graph.with_history(sides.map(itemgetter(0))), sides.map(itemgetter(1))
     query_users = inner.history.map(lambda history, pairs: history.of_users(csr.lengths(pairs) > 0), hidden)
-    signals = model.signals(inner, model.fit(inner, settings), query_users, settings)
-    mask = Mask(inner.per_user(query_users.map(lambda history: shared.value[0].excluded(history))))
+    signals = model.score(inner, model.fit(inner), query_users)
+    mask = Mask(inner.per_user(query_users.map(lambda history: shared.value.excluded(history))))
     blocks = (
         gather_candidates(query_users, signals, mask, settings)
         .map(_examples, hidden, graph.user_hashes)
@@ -64,23 +58,8 @@ def learn_blend(graph: Graph, settings: Settings) -> tuple[Blend | None, int]:
         example for _, example in sorted((each for block in blocks for each in block), key=itemgetter(0))
     ]
     if len(examples) < FEWEST_USERS:
-        return Blend.fixed(weights), 0
-    return fit(Blend.fixed({name: weights[name] for name in signals}), examples), len(examples)
-
-
-def _latest(history: History, users: NDArray, item_hashes: NDArray, has_times: bool) -> NDArray:
-    """Marks the latest tenth, with ties, of each user's items of their strongest kind; never all that they like."""
-    pairs, liked = history.pairs, history.is_liked()
-    kind = np.where(liked, history.strongest_kinds, 255)
-    strong = liked & (kind == csr.per_entry(pairs, csr.reduce_rows(pairs, kind, np.minimum)))
-    luck = hash_fraction(csr.per_entry(pairs, users), item_hashes[pairs.indices], seed=2)
-    ages = history.since_age if has_times else (luck * 2**40).astype(np.int64)
-
-    def count(which: NDArray) -> NDArray:
-        return csr.per_entry(pairs, csr.reduce_rows(pairs, which.astype(np.int32)))
-
-    latest = strong & (csr.ranks(pairs, np.where(strong, ages, np.int64(2**41))) < _SHARE * count(strong))
-    return latest & (count(latest) < count(liked))
+        return priors, 0
+    return fit(Blend.fixed({signal.name: signal.prior for signal in signals}), examples), len(examples)
 
 
 def _count_users(history: History, latest: NDArray) -> NDArray:
@@ -110,7 +89,7 @@ def _before(history: History, hidden: NDArray, rules: Rules) -> History:
 
 def _examples(found: Candidates, hidden: csr_array, users: NDArray) -> list[tuple[float, Example]]:
     """One for each user whose candidates include a hidden item, with a random number to order it by."""
-    pairs, luck = found.pairs, hash_fraction(users, seed=3)
+    pairs, fraction = found.pairs, hash_fraction(users, seed=3)
     hits = csr.contains(hidden, csr.row_numbers(pairs), pairs.indices)
     rows = {user: slice(*pairs.indptr[user : user + 2]) for user in np.unique(csr.row_numbers(pairs)[hits])}
-    return [(luck[user], (found.inputs[:, row].T.copy(), hits[row].copy())) for user, row in rows.items()]
+    return [(fraction[user], (found.inputs[:, row].T.copy(), hits[row].copy())) for user, row in rows.items()]

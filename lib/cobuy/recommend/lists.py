@@ -15,8 +15,7 @@ from cobuy.engine.matrix import Matrix
 from cobuy.engine.product import Mask, Product, largest_terms, top_k
 from cobuy.graph.graph import Graph
 from cobuy.graph.history import History
-from cobuy.models import model_of
-from cobuy.models.signal import Signal
+from cobuy.models.signal import Scores, Signal
 from cobuy.recommend.blend import Blend, Candidates
 from cobuy.recommend.candidates import gather_candidates
 from cobuy.recommend.fill import FILLED, fill
@@ -38,7 +37,7 @@ class Lists:
 
 def make_lists(
     graph: Graph,
-    fitted: Mapping[str, Matrix],
+    signals: Mapping[Signal, Scores],
     blend: Blend | None,
     rules: Rules,
     settings: Settings,
@@ -47,19 +46,18 @@ def make_lists(
     """Lists with reasons for all users, or without them for those with rows in `query_users`."""
     k, shared = settings.recommend.k, graph.engine.broadcast(rules)
     histories = query_users or graph.history
-    signals = model_of(settings).signals(graph, fitted, histories, settings)
     excluded = graph.per_user(graph.history.map(lambda history: shared.value.excluded(history)))
     mask = Mask(excluded, rules.multipliers)
     if blend:
         candidates = gather_candidates(histories, signals, mask, settings)
-        families = tuple(signal.family for signal in signals.values())
+        families = tuple(signal.family for signal in signals)
         lists = candidates.map(
             lambda found, barred: _blended(found, barred, blend, families, shared, k), excluded.blocks
         )
     elif signals:
-        [signal] = signals.values()
-        assert isinstance(signal.scores, Product)
-        best = top_k(signal.scores, rules.caps.depth(k), mask)
+        [product] = signals.values()
+        assert isinstance(product, Product)
+        best = top_k(product, rules.caps.depth(k), mask)
         lists = best.blocks.map(
             lambda ranked, barred: _finish(ranked, barred, shared.value, k)[0], excluded.blocks
         )
@@ -95,9 +93,11 @@ def _blended(
     return replace(lists, signals=found.signals, parts=parts, families=families)
 
 
-def _with_reasons(graph: Graph, lists: Blocks[Lists], signals: Mapping[str, Signal], k: int) -> Blocks[Lists]:
+def _with_reasons(
+    graph: Graph, lists: Blocks[Lists], signals: Mapping[Signal, Scores], k: int
+) -> Blocks[Lists]:
     pairs = Matrix(lists.map(attrgetter("ranked")), graph.items, k * graph.users.size)
-    products = {name: signal.scores for name, signal in signals.items() if signal.explains}
+    products = {signal.name: scores for signal, scores in signals.items() if signal.explains}
     terms = [largest_terms(product, pairs) for product in products.values() if isinstance(product, Product)]
     names = list(products)
 

@@ -113,13 +113,14 @@ def embeddings(vectors: NDArray, keys: pa.Array, kind: str, run_id: str) -> pa.T
 
 def catalog_tables(graph: Graph, rules: Rules, settings: Settings, run_id: str) -> dict[str, pa.Table]:
     """The tables that grow only with the catalog."""
-    top, blocked = rules.popular[: max(POPULAR_ROWS, settings.recommend.k)], rules.blocked >= 0
+    top, blocked = rules.popular[: max(POPULAR_ROWS, settings.recommend.k)], rules.reasons.is_valid()
     popular = [
         np.arange(1, len(top) + 1, dtype=np.int32),
         graph.item_keys.take(top),
         rules.popularity[top].astype(np.float64),
     ]
     made = {
+        "items": graph.catalog.append_column("repeatable", pa.array(rules.repeatable)),
         "popular_items": _table(tables.POPULAR_ITEMS, popular, run_id),
         "blocked_items": _table(tables.BLOCKED_ITEMS, [graph.item_keys, rules.reasons], run_id).filter(
             blocked

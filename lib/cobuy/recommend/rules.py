@@ -1,4 +1,4 @@
-"""The shop's rules, as arrays over the items."""
+"""The shop's rules, as the arrays over the items that the kernels take."""
 
 from dataclasses import dataclass
 
@@ -14,17 +14,16 @@ from cobuy.graph import kinds
 from cobuy.graph.features import feature_rows
 from cobuy.graph.graph import Graph
 from cobuy.graph.history import History
-from cobuy.graph.timeline import DAY
 from cobuy.recommend.fill import Caps
-from cobuy.tables import TITLE_KIND
-
-_EXCLUDED = {"bought": kinds.BOUGHT, "seen": kinds.SEEN, "none": 0}
-_REASONS = ("denied", "not allowed", "out of stock", "discontinued")
+from cobuy.recommend.item_rules import VERDICTS, judge_items, selectors_of
+from cobuy.spark import arrow
+from cobuy.spark.steps import labeled
+from cobuy.tables import EXCLUDED
 
 
 @dataclass(frozen=True)
 class Rules:
-    blocked: NDArray  # a place in _REASONS, or -1
+    reasons: pa.Array  # why each item is blocked, or null
     multipliers: NDArray  # zero where blocked
     popularity: NDArray  # times the multipliers
     popular: NDArray  # the items that are not blocked, best first
@@ -41,87 +40,43 @@ class Rules:
     def excluded(self, history: History) -> csr_array:
         return csr.where(history.pairs, self.excludes(history.kinds, history.pairs.indices))
 
-    @property
-    def reasons(self) -> pa.Array:
-        return pa.array(_REASONS).take(pa.array(self.blocked, mask=self.blocked < 0))
-
 
 def make_rules(graph: Graph, settings: Settings) -> Rules:
-    rules, notes = settings.rules, []
-
-    def select(selectors: list[str], setting: str) -> NDArray:
-        chosen, unmatched = _select(graph, selectors, setting, settings.graph.merge_case)
-        if unmatched:
-            notes.append(
-                f"{setting} matches no item with: {', '.join(unmatched[:5])}{' ...' if unmatched[5:] else ''}."
-            )
-        return chosen
-
-    stock = graph.catalog["in_stock"]
-    conditions = [
-        select(rules.deny, "rules.deny"),
-        ~select(rules.allow, "rules.allow") if rules.allow is not None else np.zeros(graph.items.size, bool),
-        ~stock.fill_null(True).to_numpy(),
-        stock.is_null().to_numpy()
-        & discontinued(graph.item_stats, graph.metadata.end, rules.discontinued_days),
-    ]
-    blocked = np.select(conditions, range(len(_REASONS)), -1).astype(np.int8)
-    multipliers = (blocked < 0).astype(np.float32)
-    for factor in sorted(set(rules.boost.values())):
-        multipliers[
-            select([name for name, each in rules.boost.items() if each == factor], "rules.boost")
-        ] *= factor
-    repeatable = select(rules.repeat, "rules.repeat")
-    if rules.repeat_rate:
-        again = graph.item_stats["repeat_buyers"].to_numpy()
-        repeatable |= again >= np.maximum(3, rules.repeat_rate * graph.item_stats["buyers"].to_numpy())
-    popularity = graph.popularity * multipliers
+    with labeled(graph.engine.spark, "rules"):
+        verdicts = arrow.collect(judge_items(graph, settings), VERDICTS).sort_by("number")
+    multipliers = verdicts["multiplier"].to_numpy().copy()
+    popularity = _popularity(graph.item_stats) * multipliers
     order = np.argsort(-popularity, kind="stable").astype(np.int32)
-    caps, excluded_kinds = _caps(graph.catalog, rules.max_per), _EXCLUDED[settings.recommend.exclude]
     return Rules(
-        blocked,
+        verdicts["reason"].combine_chunks(),
         multipliers,
         popularity,
-        order[blocked[order] < 0],
-        caps,
-        excluded_kinds,
-        repeatable,
-        tuple(notes),
+        order[verdicts["reason"].is_null().to_numpy()[order]],
+        _caps(graph.catalog, settings.rules.max_per),
+        kinds.mask(EXCLUDED[settings.recommend.exclude]),
+        verdicts["repeatable"].to_numpy(),
+        _unmatched(selectors_of(settings), set(pc.list_flatten(verdicts["selectors"]).unique().to_pylist())),
     )
 
 
-def discontinued(facts: pa.Table, end: int | None, days: float) -> NDArray:
-    """Items that sold steadily, and then not at all for longer than chance would explain."""
-    if end is None or not days:
-        return np.zeros(facts.num_rows, bool)
-    first, last = (
-        facts[name].cast(pa.int64()).fill_null(end).to_numpy() for name in ("first_sale", "last_sale")
+def _popularity(item_stats: pa.Table) -> NDArray:
+    """Distinct buyers plus guests' orders. An item with neither scores below 1, by who looked at it."""
+    sales, lookers = (
+        item_stats["buyers"].to_numpy() + item_stats["guest_orders"].to_numpy(),
+        item_stats["users"].to_numpy(),
     )
-    sales, selling, silent = (
-        facts["orders"].to_numpy() + facts["guest_orders"].to_numpy(),
-        last - first,
-        end - last,
-    )
-    # Were it still selling, this is the chance that all its sales fell before the silence.
-    luck = (selling / np.maximum(selling + silent, 1)) ** np.maximum(sales - 1, 0)
-    return (silent >= days * DAY) & (sales >= 5) & (selling >= 7 * DAY) & (luck < 0.01)
+    return np.where(sales > 0, sales, lookers / (lookers.max(initial=0) + 1) if sales.any() else lookers)
 
 
-def _select(graph: Graph, selectors: list[str], setting: str, any_case: bool) -> tuple[NDArray, list[str]]:
-    """The items that ids or `column=value` name, and the selectors that name none."""
-    chosen, unmatched = np.zeros(graph.items.size, bool), []
-    ids = pa.array(selectors, pa.string())
-    numbers = pc.index_in(pc.utf8_upper(ids) if any_case else ids, graph.item_keys)
-    chosen[numbers.drop_null().to_numpy()] = True
-    for selector in ids.filter(numbers.is_null()).to_pylist():
-        column, is_feature, value = (part.strip() for part in selector.partition("="))
-        items = []
-        if is_feature and column != TITLE_KIND:
-            rows = feature_rows(graph.catalog, column, setting)
-            items = rows["item"].filter(pc.equal(pc.utf8_lower(rows["value"]), value.lower())).to_pylist()
-        chosen[items] = True
-        unmatched += [] if items else [selector]
-    return chosen, unmatched
+def _unmatched(selectors: list[tuple[str, str]], matched: set[int]) -> tuple[str, ...]:
+    idle: dict[str, list[str]] = {}
+    for place, (rule, selector) in enumerate(selectors):
+        if place not in matched:
+            idle.setdefault(rule, []).append(selector)
+    return tuple(
+        f"rules.{rule} matches no item with: {', '.join(texts[:5])}{' ...' if texts[5:] else ''}."
+        for rule, texts in idle.items()
+    )
 
 
 def _caps(catalog: pa.Table, limits: dict[str, int]) -> Caps:

@@ -1,27 +1,23 @@
-"""Delta tables by path.
+"""A Delta table under OUT, as delta-rs sees it: its log, and what commands without a JVM need.
 
-Spark tasks write the Parquet files, and the driver commits them with delta-rs. A commit then takes
-milliseconds and no JVM, and the log holds no column statistics, so it never holds a user's id.
+Inside a Spark job, `frames` reads and writes the rows.
 """
 
-import json
 import re
-import time
-import uuid
-from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import unquote
 
+import deltalake
 import pyarrow as pa
-import pyarrow.parquet as pq
-from deltalake import CommitProperties, DeltaTable, QueryBuilder, Schema
-from deltalake.exceptions import TableNotFoundError
-from deltalake.transaction import AddAction, RemoveAction, create_table_with_add_actions
+from deltalake.exceptions import DeltaError, TableNotFoundError
 
 from cobuy.errors import CobuyError
 from cobuy.store.location import Location
-from cobuy.tables import SCHEMAS
+from cobuy.tables import PERSONAL, SCHEMAS
+
+STATISTICS = "delta.dataSkippingStatsColumns"
 
 
 @dataclass(frozen=True)
@@ -43,92 +39,108 @@ class Table:
     def schema(self) -> pa.Schema:
         return SCHEMAS[self.name]
 
-    def open(self, version: int | None = None) -> DeltaTable | None:
+    @property
+    def sql_name(self) -> str:
+        return f"delta.`{self.location.spark.replace('`', '``')}`"
+
+    @property
+    def properties(self) -> dict[str, str]:
+        """Delta's log keeps each file's least and greatest values, so it gets none that can be a user's id."""
+        ordered = (f.name for f in self.schema if not (pa.types.is_nested(f.type) or f.type == pa.bool_()))
+        names = (name for name in ordered if name not in PERSONAL)
+        return {STATISTICS: ",".join(names)}
+
+    def open(self, version: int | None = None) -> deltalake.DeltaTable | None:
+        """The table at a version, or at the latest if that one's files were vacuumed. None if there is none."""
         if not (self.location / "_delta_log").exists():
             return None
         try:
-            return DeltaTable(self.location.uri, version, self.location.storage_options)
+            latest = deltalake.DeltaTable(self.location.uri, None, self.location.storage_options)
         except TableNotFoundError:
             return None
+        except DeltaError as error:
+            raise CobuyError(f"Cannot read the Delta log of {self.location}: {error}") from error
+        return latest if version in (None, latest.version()) else self.intact(version) or latest
+
+    def intact(self, version: int | None) -> deltalake.DeltaTable | None:
+        """That version, if its part of the log and all its files are still there."""
+        with suppress(DeltaError):
+            old = deltalake.DeltaTable(self.location.uri, version, self.location.storage_options)
+            stored = {file.name for file in self.location.listing(recursive=True)}
+            if all(unquote(uri).rpartition("/")[2] in stored for uri in old.file_uris()):
+                return old
+        return None
 
     def version(self) -> int | None:
         table = self.open()
         return table.version() if table else None
 
-    def files(self, version: int | None = None) -> list[Location]:
-        return self._files_of(self.open(version))
+    @property
+    def has_rows(self) -> bool:
+        table = self.open()
+        return bool(table and table.file_uris())
 
-    def stored_files(self) -> list[Location]:
-        """Every data file in the folder, whichever version it belongs to, if any."""
-        folders = [entry for entry in self.location.listing().items() if entry[0].name != "_delta_log"]
-        inner = [
-            item for folder, info in folders if not info.is_file for item in folder.listing(True).items()
-        ]
-        return [file for file, info in folders + inner if info.is_file]
+    def count(self) -> int:
+        """From the log, where its statistics tell."""
+        table = self.open()
+        query = table and deltalake.QueryBuilder().register("t", table).execute("select count(*) from t")
+        return pa.table(query.read_all())[0][0].as_py() if query else 0
+
+    def commits_since(self, version: int) -> list[dict]:
+        """As in DESCRIBE HISTORY, the latest first."""
+        table = self.open()
+        return list(table.history(table.version() - version)) if table and table.version() > version else []
 
     def read(self, version: int | None = None) -> pa.Table:
-        """A small table, whole. A missing one is empty."""
-        table = self.open(version)
-        if table is None:
+        """A small table, whole. A missing one is empty, and a column that it lacks is null."""
+        if (table := self.open(version)) is None:
             return self.schema.empty_table()
-        rows = pa.table(QueryBuilder().register("t", table).execute("select * from t").read_all())
-        return rows.select(self.schema.names).cast(self.schema)  # from views, which few kernels take
-
-    def new_file(self) -> Location:
-        return self.location / f"{uuid.uuid4().hex}.parquet"
-
-    def write_file(self, rows: pa.Table) -> Location:
-        """A new file in the table's folder. Readers see it once it is committed."""
-        file = self.new_file()
-        file.write_parquet(rows.select(self.schema.names).cast(self.schema))
-        return file
-
-    def commit(
-        self, add: Iterable[Location], remove: Iterable[Location] = (), note: Mapping[str, str] | None = None
-    ) -> int:
-        """Add and remove files that lie in the table's folder, in one commit. Returns its version."""
-        now = int(time.time() * 1000)
-        with ThreadPoolExecutor() as pool:
-            added = list(pool.map(lambda file: self._add_action(file, now), add))
-        schema = Schema.from_arrow(self.schema)
-        properties = CommitProperties(custom_metadata=dict(note or {}))
-        table = self.open()
-        if table is None:
-            self.location.fs.create_dir(self.location.path)
-            create_table_with_add_actions(
-                self.location.uri,
-                schema,
-                added,
-                storage_options=self.location.storage_options,
-                commit_properties=properties,
+        try:
+            rows = pa.table(
+                deltalake.QueryBuilder().register("t", table).execute("select * from t").read_all()
             )
-            return 0
-        removed = [
-            RemoveAction(self._relative(file), data_change=True, deletion_timestamp=now) for file in remove
+        except DeltaError as error:
+            raise CobuyError(f"Cannot read {self.location} without Spark: {error}") from error
+        columns = [
+            rows[name] if name in rows.column_names else pa.nulls(len(rows)) for name in self.schema.names
         ]
-        table.create_write_transaction([*added, *removed], "append", schema, commit_properties=properties)
-        table.update_incremental()
-        return table.version()
+        return pa.table(columns, self.schema.names).cast(self.schema)  # from views, which few kernels take
 
-    def replace(self, files: Iterable[Location]) -> int:
-        """Make these files of the table's folder its only ones. Commits nothing if they already are."""
-        table, wanted = self.open(), set(files)
-        current = set(self._files_of(table))
-        if table and wanted == current:
-            return table.version()
-        return self.commit(sorted(wanted - current), remove=sorted(current - wanted))
+    @property
+    def is_plain(self) -> bool:
+        """Whether delta-rs can write it as it is: it has all of cobuy's columns, and no optional feature."""
+        table = self.open()
+        return table is None or (
+            table.protocol().min_writer_version <= 2
+            and [field.name for field in table.schema().fields] == self.schema.names
+        )
 
-    def append(self, rows: pa.Table) -> int:
-        return self.commit([self.write_file(rows)])
+    def overwrite_without_spark(self, rows: pa.Table) -> None:
+        created = None if self.open() else self.properties
+        deltalake.write_deltalake(
+            self.location.uri,
+            rows,
+            mode="overwrite",
+            configuration=created,
+            storage_options=self.location.storage_options,
+        )
 
-    def _files_of(self, table: DeltaTable | None) -> list[Location]:
-        paths = pa.table(table.get_add_actions())["path"].to_pylist() if table else []
-        return sorted(self.location / unquote(path) for path in paths)
+    def restore_without_spark(self, table_id: str, version: int) -> bool:
+        """RESTORE, if that version is intact and it would undo no change to the table's properties."""
+        now, then = self.open(), self.intact(version)
+        if not (now and then and self.is_plain and str(then.metadata().id) == table_id):
+            return False
+        if now.metadata().configuration != then.metadata().configuration or now.schema() != then.schema():
+            return False
+        if set(now.file_uris()) != set(then.file_uris()):
+            now.restore(version)
+        return True
 
-    def _relative(self, file: Location) -> str:
-        return file.uri.removeprefix(f"{self.location.uri}/")
-
-    def _add_action(self, file: Location, now: int) -> AddAction:
-        with file.fs.open_input_file(file.path) as stream:
-            stats = json.dumps({"numRecords": pq.read_metadata(stream).num_rows})
-            return AddAction(self._relative(file), stream.size(), {}, now, True, stats)
+    def unused_files(self, keep_versions: Collection[int] = (), grace_hours: int = 0) -> set[Location]:
+        """What VACUUM would delete. A file that no commit names may be a writer's at work, and gets a grace."""
+        if (table := self.open()) is None:
+            return set()
+        kept = [version for version in keep_versions if self.intact(version)] or None
+        removed = table.vacuum(0, True, False, keep_versions=kept)
+        unnamed = table.vacuum(grace_hours, True, False, full=True, keep_versions=kept)
+        return {file for path in {*removed, *unnamed} if (file := self.location / path).exists()}

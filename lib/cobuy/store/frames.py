@@ -1,21 +1,45 @@
-"""Spark's view of the Parquet files under OUT."""
+"""The rows of the tables under OUT, read and written by delta-spark."""
 
-from collections.abc import Sequence
-
-import pyarrow as pa
+from delta.tables import DeltaTable
 from pyspark.sql import DataFrame, SparkSession
 
+from cobuy.errors import CobuyError
 from cobuy.spark.arrow import spark_schema
-from cobuy.store.delta import Table
-from cobuy.store.location import Location
+from cobuy.store.delta import STATISTICS, Table
 
-
-def read_files(spark: SparkSession, files: Sequence[Location], schema: pa.Schema) -> DataFrame:
-    if not files:
-        return spark.createDataFrame([], spark_schema(schema))
-    return spark.read.schema(spark_schema(schema)).parquet(*(file.spark_glob for file in files))
+# A look-up reads a whole row group, and a late event rewrites a whole file.
+_LAYOUT = {"parquet.block.size": str(4 << 20), "maxRecordsPerFile": "2000000"}
 
 
 def read_table(spark: SparkSession, table: Table, version: int | None = None) -> DataFrame:
-    """A Delta table's rows. delta-rs lists its files, which spares Spark seconds of replaying the log."""
-    return read_files(spark, table.files(version), table.schema)
+    """The rows at a version, or at the latest if that one's files were vacuumed."""
+    if (opened := table.open(version)) is None:
+        raise CobuyError(f"The table {table.location} is missing. Restore it, or make a new run.")
+    rows = spark.read.format("delta").option("versionAsOf", opened.version()).load(table.location.spark)
+    return rows.select(*(name for name in table.schema.names if name in rows.columns))
+
+
+def write_table(rows: DataFrame, table: Table, mode: str = "overwrite", **options: str) -> None:
+    created = {} if _evolve(rows.sparkSession, table) else table.properties
+    rows.write.format("delta").mode(mode).options(**_LAYOUT, **created, **options).save(table.location.spark)
+
+
+def delta_table(spark: SparkSession, table: Table) -> DeltaTable:
+    _evolve(spark, table)
+    return DeltaTable.forPath(spark, table.location.spark)
+
+
+def _evolve(spark: SparkSession, table: Table) -> bool:
+    """Give an existing table the columns and statistics that it lacks. Returns whether there is one."""
+    if (opened := table.open()) is None:
+        return False
+    # Not by mergeSchema, under which an overwrite would also undo a user's CLUSTER BY.
+    present = {field.name for field in opened.schema().fields}
+    if new := [field for field in spark_schema(table.schema) if field.name not in present]:
+        columns = ", ".join(f"{field.name} {field.dataType.simpleString()}" for field in new)
+        spark.sql(f"ALTER TABLE {table.sql_name} ADD COLUMNS ({columns})")
+    counted = opened.metadata().configuration.get(STATISTICS, "")
+    if new or not counted:
+        names = dict.fromkeys(f"{table.properties[STATISTICS]},{counted}".strip(",").split(","))
+        spark.sql(f"ALTER TABLE {table.sql_name} SET TBLPROPERTIES ('{STATISTICS}' = '{','.join(names)}')")
+    return True

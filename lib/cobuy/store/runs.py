@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from typing import Any
 
 import pyarrow as pa
-from deltalake import DeltaTable
 
 from cobuy.errors import CobuyError
 from cobuy.store.delta import Table
@@ -37,20 +36,24 @@ class Run:
     weights: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     gates: list[dict[str, Any]] = field(default_factory=list)
+    fitted_in: str | None = None
 
 
 def history(out: Location) -> list[Run]:
     """Every row, oldest first. An OUT without runs has none."""
-    # Read file by file, since starting a query engine would cost more than the reading.
-    files = [file.read_parquet() for file in Table(out, "runs").files()]
-    rows = [row for file in files for row in file.to_pylist(maps_as_pydicts="strict")]
+    rows = Table(out, "runs").read().to_pylist(maps_as_pydicts="strict")
     refuse_newer(out, max((row["format_version"] or 0 for row in rows), default=0))
-    return sorted(map(_parse, rows), key=lambda run: run.sequence)
+    parsed = (row | {name: json.loads(row[name]) for name in _JSON_COLUMNS} for row in rows)
+    return sorted(
+        (Run(**{f.name: row[f.name] for f in fields(Run)}) for row in parsed), key=lambda run: run.sequence
+    )
 
 
-def _parse(row: dict[str, Any]) -> Run:
-    known = {column.name: row[column.name] for column in fields(Run)}
-    return Run(**known | {name: json.loads(row[name]) for name in _JSON_COLUMNS})
+def as_rows(runs: Iterable[Run]) -> pa.Table:
+    texts = (
+        {**asdict(run), **{name: json.dumps(getattr(run, name)) for name in _JSON_COLUMNS}} for run in runs
+    )
+    return pa.Table.from_pylist([row | {"format_version": FORMAT_VERSION} for row in texts], RUNS)
 
 
 def refuse_newer(out: Location, format_version: int) -> None:
@@ -73,21 +76,3 @@ def served(out: Location) -> Run:
     if runs:
         raise CobuyError(f"No run in {out} has passed its gates. `cobuy show runs` says why.")
     raise CobuyError(f"{out} holds no published run. Make one with `cobuy run --events PATH --out {out}`.")
-
-
-def open_served(out: Location, name: str, run: Run | None = None) -> DeltaTable | None:
-    """A table at the served run's version, or None if that run has no such table."""
-    version = (run or served(out)).versions.get(name)
-    return None if version is None else Table(out, name).open(version)
-
-
-def write_history(out: Location, runs: Iterable[Run]) -> None:
-    """Replace every row, in one commit and one file, so that readers never open more."""
-    rows = [
-        asdict(run)
-        | {name: json.dumps(getattr(run, name)) for name in _JSON_COLUMNS}
-        | {"format_version": FORMAT_VERSION}
-        for run in runs
-    ]
-    table = Table(out, "runs")
-    table.replace([table.write_file(pa.Table.from_pylist(rows, RUNS))])

@@ -1,5 +1,6 @@
 """A run's work folders: each stage leaves its files in OUT/_work/RUN_ID/STAGE, and then a manifest."""
 
+import hashlib
 import re
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,6 +13,7 @@ from cobuy.store.location import Location
 from cobuy.tables import SCHEMAS
 
 STAGES = ("ingest", "graph", "similarity", "recommend", "evaluate", "publish")
+GIVEN_CATALOG = "given.parquet"  # in the folder of ingest, also on a republish
 _RUN_ID = re.compile(r"[A-Za-z0-9][\w.+-]{0,127}", re.ASCII)
 
 
@@ -25,6 +27,8 @@ class Manifest(BaseModel):
     counts: dict[str, int] = Field(default={})
     weights: dict[str, float] = Field(default={})
     notes: list[str] = Field(default=[])
+    standing_deny: list[str] = Field(default=[])  # given to a republish, and in force until one lifts it
+    fitted_in: str | None = None  # on a republish, the run whose model it serves
 
 
 @dataclass(frozen=True)
@@ -62,10 +66,16 @@ class Work:
     def manifests(self) -> dict[str, Manifest]:
         return {stage: manifest for stage in STAGES if (manifest := self.manifest(stage))}
 
-    def staged(self) -> dict[str, list[Location]]:
-        """The Parquet files of each table that the run staged, as the folder STAGE/TABLE."""
+    def staged(self) -> dict[str, Location]:
+        """The folder of each table that the run staged. Of two stages' folders, the later counts."""
         folders = (folder for stage in STAGES for folder in self.folder(stage).listing())
-        return {folder.name: folder.parquet_files() for folder in folders if folder.name in SCHEMAS}
+        return {folder.name: folder for folder in folders if folder.name in SCHEMAS}
+
+    def fingerprint(self) -> str:
+        """Tells one execution of a run id from another: the timings change only when a stage runs again."""
+        kept = {"settings", "as_of", "seconds", "weights", "notes"}
+        parts = [manifest.model_dump_json(include=kept) for manifest in self.manifests().values()]
+        return hashlib.sha256("".join(parts).encode()).hexdigest()
 
     def _manifest_file(self, stage: str) -> Location:
         return self.folder(stage) / "manifest.json"
@@ -74,3 +84,11 @@ class Work:
 def works(out: Location) -> list[Work]:
     """The runs that have a work folder."""
     return [Work(out, folder.name) for folder in (out / "_work").listing() if _RUN_ID.fullmatch(folder.name)]
+
+
+def copy_folder(origin: Location, target: Location, skip: tuple[str, ...] = ()) -> None:
+    """Staged files are replaced and never edited, so the copies may be hard links."""
+    for file, info in origin.listing(recursive=True).items():
+        path = file.uri.removeprefix(f"{origin.uri}/")
+        if info.is_file and path.partition("/")[0] not in skip:
+            file.copy_to(target / path)

@@ -1,8 +1,7 @@
-"""The catalog: each item's title, stock and features. It is small enough for the driver."""
+"""A catalog file: each item's title, stock and features. It is small enough for the driver."""
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -10,26 +9,20 @@ import pyarrow.compute as pc
 
 from cobuy.config import Settings
 from cobuy.errors import CobuyError
-from cobuy.ingest.catalog import described, features
+from cobuy.ingest.catalog import features
 from cobuy.ingest.catalog.features import ENTRIES, entries_of
 from cobuy.ingest.cleaning.report import MALFORMED, NO_ITEM, Report, tally
 from cobuy.ingest.cleaning.times import as_times
 from cobuy.ingest.cleaning.values import as_booleans, as_text, flags, whole
-from cobuy.ingest.layouts.names import FEATURE, Vocabulary, named
-from cobuy.ingest.readers.sources import Rows
-from cobuy.tables import ITEM, ITEMS, TITLE_KIND
+from cobuy.ingest.layouts.names import Vocabulary, named
+from cobuy.ingest.readers.source import Rows
+from cobuy.tables import CATALOG, ITEM
 
 _STAMP_DIGITS = 20
 
 
-@dataclass(frozen=True)
-class Catalog:
-    items: pa.Table
-    notes: list[str]
-
-
-def build(name: str, batches: Iterable[Rows], settings: Settings) -> Catalog:
-    """From rows with a column for each property, or with `property` and `value` columns."""
+def build(name: str, batches: Iterable[Rows], settings: Settings) -> tuple[pa.Table, list[str]]:
+    """The items and notes on them, from rows with a column per property or with `property` and `value`."""
     report, ids, parts, changes = Report(), [], [ENTRIES.empty_table()], []
     for rows in batches:
         item, table = _with_items(rows, report)
@@ -54,43 +47,15 @@ def build(name: str, batches: Iterable[Rows], settings: Settings) -> Catalog:
     columns = list(dict.fromkeys([*rows.table.column_names, *entries["column"].unique().to_pylist()]))
     roles = Vocabulary.of_catalog(settings).roles(name, columns) | {"item": rows.roles["item"]}
     chosen, feature_notes = features.choose(name, entries, columns, roles, settings)
-    items = _assemble(
+    items = assemble(
         pa.concat_arrays(ids).unique(),
-        _column(entries, roles.get("title")),
-        _stock(_column(entries, roles.get("stock"))),
+        values_of(entries, roles.get("title")),
+        _stock(values_of(entries, roles.get("stock"))),
         chosen,
     )
     took = ", ".join(f"{column} for the {role}" for role, column in roles.items())
     rejected = [f"Left out of the catalog: {tally(report.rejected)}."] if report.rejected else []
-    return Catalog(items, [f"The catalog has {len(items):,} items. Took {took}.", *feature_notes, *rejected])
-
-
-def with_described(items: pa.Table, about_items: pa.Table, settings: Settings) -> pa.Table:
-    """The catalog, with its gaps filled from what the log says. `listed` marks the catalog's own items.
-
-    The others exist only through their events, so they must not appear in a graph of an earlier period.
-    """
-    known = _filled(items, about_items, settings) if len(about_items) else items
-    return known.append_column("listed", pc.is_in(known[ITEM], whole(items[ITEM])))
-
-
-def _filled(items: pa.Table, about_items: pa.Table, settings: Settings) -> pa.Table:
-    said = described.latest(about_items).select(ENTRIES.names)
-    given = entries_of(whole(items[ITEM]), "", whole(items["features"]))
-    extra = said.filter(pc.not_equal(said["column"], TITLE_KIND))
-    extra = extra.set_column(1, "column", pc.utf8_slice_codeunits(extra["column"], len(FEATURE)))
-    extra = features.split(extra, settings).join(
-        given.select([ITEM, "column"]), [ITEM, "column"], join_type="left anti"
-    )
-    titles = items.select([ITEM, "title"]).rename_columns([ITEM, "value"]).drop_null()
-    from_log = _column(said, TITLE_KIND)
-    from_log = from_log.filter(pc.invert(pc.is_in(from_log[ITEM], titles[ITEM])))
-    return _assemble(
-        pa.concat_arrays([whole(items[ITEM]), whole(said[ITEM])]).unique(),
-        pa.concat_tables([titles, from_log]),
-        items.select([ITEM, "in_stock"]).rename_columns([ITEM, "value"]),
-        features.limit(features.in_order(pa.concat_tables([given, extra])), settings.catalog.max_features),
-    )
+    return items, [f"The catalog has {len(items):,} items. Took {took}.", *feature_notes, *rejected]
 
 
 def _with_items(rows: Rows, report: Report) -> tuple[pa.Array, pa.Table]:
@@ -133,7 +98,7 @@ def _latest(changes: pa.Table) -> pa.Table:
     return last.select([ITEM, "column", "value_max"]).rename_columns(ENTRIES.names)
 
 
-def _column(entries: pa.Table, name: str | None) -> pa.Table:
+def values_of(entries: pa.Table, name: str | None) -> pa.Table:
     return entries.filter(pc.equal(entries["column"], pa.scalar(name, pa.string()))).select([ITEM, "value"])
 
 
@@ -147,11 +112,11 @@ def _stock(stated: pa.Table) -> pa.Table:
     return stated.set_column(1, "value", in_stock)
 
 
-def _assemble(ids: pa.Array, titles: pa.Table, stock: pa.Table, entries: pa.Table) -> pa.Table:
+def assemble(ids: pa.Array, titles: pa.Table, stock: pa.Table, entries: pa.Table) -> pa.Table:
     """One row per item. Of an item's several rows, any one in stock puts it in stock."""
     ids = ids.take(pc.sort_indices(ids))
     columns = []
     for values, choice in ((titles, "min"), (stock, "max")):
         one = values.group_by(ITEM).aggregate([("value", choice)])
         columns.append(one[f"value_{choice}"].take(pc.index_in(ids, one[ITEM])))
-    return pa.table([ids, *columns, features.as_maps(ids, entries)], schema=ITEMS)
+    return pa.table([ids, *columns, features.as_maps(ids, entries)], schema=CATALOG)

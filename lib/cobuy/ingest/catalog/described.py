@@ -15,28 +15,42 @@ DESCRIBED = pa.schema(
     [
         *((key, pa.string()) for key in _KEYS),
         ("rank", pa.int64()),
+        ("since", pa.int64()),  # the first sale that said so
         ("first", pa.string()),
         ("last", pa.string()),
     ]
 )
 # Runners-up take over when the file that held the latest value is dropped.
 _VALUES_KEPT = 3
+_SALE = 1 << 60  # added to the time of a sale, whose word outranks any other
+
+
+def describes(role: str) -> bool:
+    return role == TITLE_KIND or role.startswith(FEATURE)
 
 
 def describe(file: str, events: pa.Table, columns: dict[str, pa.Array], good: np.ndarray) -> pa.Table:
-    roles = [role for role in columns if role == TITLE_KIND or role.startswith(FEATURE)]
+    roles = list(filter(describes, columns))
     if not roles or not len(events):
         return DESCRIBED.empty_table()
     # Stock corrections have no customer, and a remark such as "damaged" in place of a title.
     is_sale = flags(pc.and_(events[USER].is_valid(), pc.not_equal(events[EVENT], RETURN)))
-    rank = events[TIME].cast(pa.int64()).fill_null(0).to_numpy() + is_sale * (1 << 60)
+    times = events[TIME].cast(pa.int64()).fill_null(0).to_numpy()
+    order = {"rank": times + is_sale * _SALE, "since": pa.array(times, mask=~is_sale)}
     parts = []
     for role in roles:
-        said = pa.table({ITEM: events[ITEM], "value": as_text(columns[role].filter(good)), "rank": rank})
-        best = said.drop_null().group_by([ITEM, "value"], use_threads=False).aggregate([("rank", "max")])
+        said = pa.table({ITEM: events[ITEM], "value": as_text(columns[role].filter(good)), **order})
+        best = (
+            said.filter(said["value"].is_valid())
+            .group_by([ITEM, "value"], use_threads=False)
+            .aggregate([("rank", "max"), ("since", "min")])
+        )
         column, files = (pa.repeat(text, len(best)) for text in (role, file))
         parts.append(
-            pa.table([best[ITEM], column, best["value"], best["rank_max"], files, files], DESCRIBED.names)
+            pa.table(
+                [best[ITEM], column, best["value"], best["rank_max"], best["since_min"], files, files],
+                DESCRIBED.names,
+            )
         )
     return pa.concat_tables(parts)
 
@@ -59,8 +73,28 @@ def without_files(described: pa.Table, files: Collection[str]) -> pa.Table:
     )
 
 
+def from_stored(rows: pa.Table) -> pa.Table:
+    """Format 1 kept only when a value was last said, which is never too early."""
+    if "since" not in rows.column_names:
+        rows = rows.append_column(
+            "since", pc.if_else(pc.greater(rows["rank"], _SALE // 2), pc.subtract(rows["rank"], _SALE), None)
+        )
+    return rows.select(DESCRIBED.names).cast(DESCRIBED)
+
+
 def latest(described: pa.Table, keep: int = 1) -> pa.Table:
-    """The first rows for each item and column, of a table in the order that `combine` leaves."""
+    return _first_of_each(described, ("rank", "descending"), keep)
+
+
+def earliest(described: pa.Table) -> pa.Table:
+    return _first_of_each(described, ("since", "ascending"), 1)
+
+
+def _first_of_each(described: pa.Table, order: tuple[str, str], keep: int) -> pa.Table:
+    """The first rows for each item and column."""
+    described = described.sort_by(
+        [(ITEM, "ascending"), ("column", "ascending"), order, ("value", "descending")]
+    )
     if len(described) <= keep:
         return described
     repeats = [flags(pc.equal(described[key][keep:], described[key][:-keep])) for key in (ITEM, "column")]
@@ -72,8 +106,10 @@ def _merged(parts: list[pa.Table]) -> pa.Table:
     if not len(table):
         return table
     table = table.group_by(_KEYS, use_threads=False).aggregate(
-        [("rank", "max"), ("first", "min"), ("last", "max")]
+        [("rank", "max"), ("since", "min"), ("first", "min"), ("last", "max")]
     )
-    table = table.select([*_KEYS, "rank_max", "first_min", "last_max"]).rename_columns(DESCRIBED.names)
-    order = [(ITEM, "ascending"), ("column", "ascending"), ("rank", "descending"), ("value", "descending")]
-    return latest(table.sort_by(order), _VALUES_KEPT)
+    table = table.select([*_KEYS, "rank_max", "since_min", "first_min", "last_max"]).rename_columns(
+        DESCRIBED.names
+    )
+    both = pa.concat_tables([latest(table, _VALUES_KEPT), earliest(table)])
+    return both.group_by(DESCRIBED.names, use_threads=False).aggregate([]).select(DESCRIBED.names)

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from cobuy.config import Settings
 from cobuy.ingest.cleaning.values import as_booleans, as_text, flags, whole
 from cobuy.ingest.layouts.names import Roles, listed, named, plain, require
-from cobuy.ingest.readers.nested import is_list
-from cobuy.tables import ITEM, ITEM_KIND, ITEMS, TITLE_KIND, USER_KIND
+from cobuy.ingest.readers.nested import is_list, map_entries
+from cobuy.tables import CATALOG, ITEM, ITEM_KIND, TITLE_KIND, USER_KIND
 
 ENTRIES = pa.schema([(name, pa.string()) for name in (ITEM, "column", "value")])
 _TAKEN_KINDS = pa.array([USER_KIND, ITEM_KIND, TITLE_KIND])
@@ -27,7 +27,7 @@ def entries_of(items: pa.Array, name: str, column: pa.Array) -> pa.Table:
     """The values in a column of any type. A map's keys are columns of their own."""
     names = pa.repeat(name, len(items))
     if pa.types.is_map(column.type):
-        column = column.cast(pa.list_(pa.struct([column.type.key_field, column.type.item_field])))
+        column = map_entries(column)
         items = items.take(pc.list_parent_indices(column))
         names, column = column.flatten().flatten()
     while is_list(column.type):
@@ -104,7 +104,7 @@ def as_maps(ids: pa.Array, entries: pa.Table) -> pa.MapArray:
     owners = pc.index_in(entries[ITEM].take(starts), ids).to_numpy()
     offsets = np.searchsorted(owners, np.arange(len(ids) + 1))
     return pa.MapArray.from_arrays(
-        offsets, whole(entries["column"].take(starts)), lists, ITEMS.field("features").type
+        offsets, whole(entries["column"].take(starts)), lists, CATALOG.field("features").type
     )
 
 

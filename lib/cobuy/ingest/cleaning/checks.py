@@ -9,7 +9,7 @@ from cobuy.ingest.cleaning.report import Report, tally
 from cobuy.ingest.cleaning.times import NO_HOUR
 from cobuy.ingest.layouts.kinds import KNOWN
 from cobuy.ingest.layouts.names import plain
-from cobuy.ingest.readers.sources import Source
+from cobuy.ingest.readers.source import Source
 
 # A spreadsheet's day numbers for the years 1978 to 2057 fall in these hours, if they are read as seconds.
 _SPREADSHEET_HOURS = set(range(8, 16))

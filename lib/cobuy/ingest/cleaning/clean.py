@@ -19,9 +19,9 @@ from cobuy.ingest.cleaning.times import UTC, Times, as_times, hours_of
 from cobuy.ingest.cleaning.values import NO_TEXT, as_numbers, as_text, flags, whole, without
 from cobuy.ingest.layouts.kinds import kind_of, needs_item
 from cobuy.ingest.layouts.names import Roles
-from cobuy.ingest.readers.sources import Rows, Source
+from cobuy.ingest.readers.source import Rows, Source
 from cobuy.store.erased import Erased
-from cobuy.tables import BASKET, EVENT, ITEM, PURCHASE, QUANTITY, RATING, REJECTS, RETURN, TIME, USER
+from cobuy.tables import BASKET, EVENT, ITEM, PURCHASE, QUANTITY, RATING, RETURN, TIME, USER
 
 _MAX_ID_BYTES = 1024
 _MAX_EVENT_TYPES = 1000
@@ -29,7 +29,7 @@ _MAX_EVENT_TYPES = 1000
 
 @dataclass(frozen=True)
 class Cleaned:
-    events: pa.Table  # without the columns that name files
+    events: pa.Table  # like `rejects`, without the columns that name files
     rejects: pa.Table
     described: pa.Table
     report: Report
@@ -56,6 +56,8 @@ def _clean(source: Source, rows: Rows, settings: Input, erased: Erased) -> Clean
     events = events if good.all() else events.filter(good)
     report.events.update(_counts(events[EVENT]))
     report.hours.update(_counts(pa.array(hours_of(events[TIME]))))
+    if events[TIME].null_count < len(events):
+        report.span = tuple(pc.min_max(events[TIME].cast(pa.int64())).as_py().values())
     report.rejected[why.ERASED] = int(is_erased.sum())
 
     bad &= ~is_erased
@@ -66,7 +68,7 @@ def _clean(source: Source, rows: Rows, settings: Input, erased: Erased) -> Clean
         # Where a row is broken, its user may stand in any field.
         is_sound = pc.equal(rejects["reason"], why.OTHER_EVENT)
         mentioned = erased.mentions(whole(pc.if_else(is_sound, NO_TEXT, rejects["raw"])))
-        rejects = rejects.set_column(2, "raw", without(whole(rejects["raw"]), mentioned))
+        rejects = rejects.set_column(1, "raw", without(whole(rejects["raw"]), mentioned))
     shown = rejects.drop_null()
     for reason in shown["reason"].unique():
         report.examples[reason.as_py()] = shown["raw"][pc.index(shown["reason"], reason).as_py()].as_py()
@@ -155,7 +157,7 @@ def _rejects(source: Source, rows: pa.Table, reasons: list[str], malformed: list
     lines = pc.binary_join_element_wise(*(_quoted(field, separator) for field in fields), separator)
     raw = pa.concat_arrays([lines.filter(filled), pa.array(malformed, pa.string())])
     reason = pa.array(reasons, pa.string()).filter(filled).to_pylist() + [why.MALFORMED] * len(malformed)
-    return pa.table([pa.repeat(source.name, len(raw)), reason, raw], schema=REJECTS)
+    return pa.table({"reason": pa.array(reason, pa.string()), "raw": raw})
 
 
 def _quoted(field: pa.Array, separator: str) -> pa.Array:

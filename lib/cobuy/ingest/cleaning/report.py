@@ -25,6 +25,7 @@ class Report:
     rejected: Counter[str] = field(default_factory=Counter)
     examples: dict[str, str] = field(default_factory=dict)  # a rejected row for each reason
     hours: Counter[int] = field(default_factory=Counter)  # the good rows, by hour since 1970
+    span: tuple[int, int] | None = None  # their first and last time
     orders: dict[str, str] = field(default_factory=dict)  # as in `Times`
     meanings: dict[str, str] = field(default_factory=dict)  # the type that each event name was taken for
     roles: dict[str, str] = field(default_factory=dict)
@@ -50,6 +51,8 @@ class Report:
         self.events.update(other.events)
         self.rejected.update(other.rejected)
         self.hours.update(other.hours)
+        if ends := [*(self.span or ()), *(other.span or ())]:
+            self.span = min(ends), max(ends)
         self.examples = other.examples | self.examples
         self.orders = other.orders | self.orders
         self.meanings |= other.meanings

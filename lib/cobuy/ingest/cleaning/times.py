@@ -63,13 +63,9 @@ def as_times(column: pa.Array, settings: Input, day_first: bool) -> Times:
     return Times(times, flags(pc.and_(given.is_valid(), times.is_null())), orders)
 
 
-def micros_of(times: pa.Array | pa.ChunkedArray) -> np.ndarray:
-    """Microseconds since 1970. A missing time falls in NO_HOUR, long before any real one."""
-    return np.asarray(times.cast(pa.int64()).fill_null(NO_HOUR * HOUR).to_numpy())
-
-
 def hours_of(times: pa.Array | pa.ChunkedArray) -> np.ndarray:
-    return micros_of(times) // HOUR
+    """Hours since 1970. A missing time falls in NO_HOUR, long before any real one."""
+    return np.asarray(times.cast(pa.int64()).fill_null(NO_HOUR * HOUR).to_numpy()) // HOUR
 
 
 def _parse(text: pa.Array, settings: Input, day_first: bool, orders: dict[str, str]) -> pa.Array:

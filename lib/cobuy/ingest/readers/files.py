@@ -2,20 +2,20 @@
 
 import re
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from os.path import normpath
 from urllib.parse import unquote
 
 import pyarrow as pa
 from deltalake import DeltaTable
 from deltalake.exceptions import DeltaError
+from fsspec.implementations.arrow import ArrowFSWrapper
+from fsspec.utils import glob_translate
 from pyarrow.fs import FileInfo, FileType
 
 from cobuy.errors import CobuyError
 from cobuy.store.location import Location
 
 TABLE = "table:"
-_WILDCARD = re.compile(r"[*?\[]")
 # Markers, notes and unfinished downloads, which lie beside the data in many folders.
 _NOT_DATA = re.compile(
     r"[._~].*|(readme|license)(\..*)?|.*\.(md|crc|md5|tmp|part|partial|toml)", re.IGNORECASE
@@ -38,7 +38,7 @@ class File:
 
     @property
     def is_table(self) -> bool:
-        return self.name.startswith(TABLE) or self.name == self.delta_table
+        return self.name.startswith(TABLE) or self.delta_table is not None
 
 
 def list_files(path: str) -> list[File]:
@@ -63,64 +63,44 @@ def matches(pattern: str, name: str) -> bool:
     """Whether the file is the one named, fits the glob, or lies in a folder that does."""
     if name == pattern or name.startswith(f"{pattern}/"):
         return True
-    return _fits(pattern.split("/"), name.split("/"))
+    return any(re.match(glob_translate(each), name) for each in (pattern, f"{pattern}/**"))
 
 
-def _fits(pattern: list[str], parts: list[str]) -> bool:
-    if not pattern or not parts:
-        return not pattern
-    if pattern[0] == "**":
-        return _fits(pattern[1:], parts) or _fits(pattern, parts[1:])
-    return fnmatchcase(parts[0], pattern[0]) and _fits(pattern[1:], parts[1:])
+def open_delta(root: Location, version: int | None = None) -> DeltaTable:
+    return DeltaTable(root.uri, version, root.storage_options)
 
 
 def _roots(location: Location) -> dict[Location, FileInfo]:
     if (info := location.info()).type != FileType.NotFound:
         return {location: info}
-    if not _WILDCARD.search(location.uri):
+    if not (wildcard := re.search(r"[*?\[]", location.path)):
         return {}
-    parent = location.parent
-    folders = [folder for folder, info in _roots(parent).items() if not info.is_file]
-    if location.name == "**":
-        below = {path: info for folder in folders for path, info in folder.listing(recursive=True).items()}
-        return {folder: folder.info() for folder in folders} | {
-            p: i for p, i in below.items() if not i.is_file
-        }
-    found = (entry for folder in folders for entry in folder.listing().items())
-    return {
-        p: info for p, info in found if fnmatchcase(p.name, location.name) and not _NOT_DATA.fullmatch(p.name)
-    }
+    prefix, fixed = location.uri.removesuffix(location.path), location.path[: wildcard.start()].rfind("/")
+    paths = ArrowFSWrapper(location.fs).glob(location.path) if fixed >= 0 else []
+    data = (
+        Location(prefix + path)
+        for path in paths
+        if not any(map(_NOT_DATA.fullmatch, path[fixed + 1 :].split("/")))
+    )
+    return {found: found.info() for found in data}
 
 
 def _files_in(root: Location, info: FileInfo) -> list[File]:
     if info.is_file:
-        return [File(root.uri, info.size, f"{info.size} {info.mtime_ns}", _partitions(root))]
+        return [File(root.uri, info.size, f"{info.size} {info.mtime_ns}", _partitions(root.parent.uri))]
+    # A Delta table's folders also hold removed files, so even one of its partitions is read through its log.
+    table = Location(re.sub(r"(/[^/]+=[^/]*)+$", "", root.uri))
+    for folder in dict.fromkeys([root, table]):
+        if (folder / "_delta_log").exists():
+            opened, partitions = open_delta(folder), _partitions(root.uri.removeprefix(folder.uri))
+            return [File(root.uri, 0, f"{opened.metadata().id} {opened.version()}", partitions, folder.uri)]
     listing = root.listing()
-    if root / "_delta_log" in listing:
-        return _delta_files(root)
-    if root / "_work" in listing or root / "_ingest" in listing:  # an OUT that lies among the logs
+    if root / "_state" in listing:  # an OUT that lies among the logs
         return []
     data = (entry for entry in listing.items() if not _NOT_DATA.fullmatch(entry[0].name))
     return [file for entry in data for file in _files_in(*entry)]
 
 
-def _partitions(file: Location) -> dict[str, str | None]:
-    pairs = (part.split("=", 1) for part in file.parent.uri.split("/") if "=" in part)
+def _partitions(folder: str) -> dict[str, str | None]:
+    pairs = (part.split("=", 1) for part in folder.split("/") if "=" in part)
     return {key: None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value) for key, value in pairs}
-
-
-def _delta_files(root: Location) -> list[File]:
-    table = DeltaTable(root.uri)
-    protocol = table.protocol()
-    features = set(protocol.reader_features or ["columnMapping"] * (protocol.min_reader_version == 2))
-    if features - {"timestampNtz", "v2Checkpoint", "vacuumProtocolCheck"}:
-        # With deletion vectors or renamed columns, the Parquet files alone would mislead.
-        return [File(root.uri, stamp=f"{table.metadata().id} {table.version()}", delta_table=root.uri)]
-    keys = table.metadata().partition_columns
-    actions = pa.table(table.get_add_actions(flatten=True))
-    values = {key: actions[f"partition.{key}"].cast(pa.string()).to_pylist() for key in keys}
-    paths, sizes = (actions[name].to_pylist() for name in ("path", "size_bytes"))
-    return [
-        File((root / unquote(path)).uri, size, str(size), {key: values[key][row] for key in keys}, root.uri)
-        for row, (path, size) in enumerate(zip(paths, sizes, strict=True))
-    ]

@@ -17,6 +17,11 @@ def is_list(kind: pa.DataType) -> bool:
     return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind))
 
 
+def map_entries(maps: pa.Array) -> pa.Array:
+    """Maps as lists of (key, value), which more of Arrow's functions take."""
+    return maps.cast(pa.list_(pa.struct([maps.type.key_field, maps.type.item_field])))
+
+
 def field_names(fields: pa.Schema | pa.StructType, prefix: str = "") -> Iterator[str]:
     for field in fields:
         kind = field.type.value_type if is_list(field.type) else field.type

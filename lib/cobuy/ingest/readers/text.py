@@ -27,7 +27,7 @@ def can_seek(file: Location, encoding: str) -> bool:
 
 def head(file: Location, encoding: str, size: int) -> bytes:
     """The whole lines among the file's first bytes."""
-    with _opened(file, encoding) as stream:
+    with opened(file, encoding) as stream:
         start = bytes(stream.read(size))
     return start[: _after_last_line(start)] if len(start) == size else start
 
@@ -63,7 +63,7 @@ def excerpt(line: bytes) -> str:
 
 def _chunks(file: Location, encoding: str, start: int, end: int | None) -> Iterator[bytes]:
     if not can_seek(file, encoding):
-        with _opened(file, encoding) as stream:
+        with opened(file, encoding) as stream:
             stream.read(start)
             yield from iter(lambda: stream.read(BLOCK_BYTES), b"")
         return
@@ -85,7 +85,7 @@ def _line_start(stream: pa.NativeFile, offset: int) -> int:
 
 
 @contextmanager
-def _opened(file: Location, encoding: str) -> Iterator[pa.NativeFile]:
+def opened(file: Location, encoding: str) -> Iterator[pa.NativeFile]:
     with file.fs.open_input_stream(file.path, compression=compression(file)) as stream:
         yield stream if _is_utf8(encoding) else pa.transcoding_input_stream(stream, encoding, "utf-8")
 

@@ -8,32 +8,28 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from cobuy.engine import csr
-from cobuy.graph import kinds
-from cobuy.graph.hashing import hash_fraction
+from cobuy.engine.hashing import hash_fraction
 from cobuy.graph.history import History
 
 _WEAK = 0.5  # the weight of a view or a cart, in a log that has purchases
-_VALIDATION_SHARE = 0.1
 _VALIDATION_USERS = 2000
 _FEWEST_VALIDATION_EDGES = 50  # fewer would stop training by chance
-_SEED = 1 << 31  # apart from the seeds of the splits that came before, whose luck is spent
 
 
 def edge_block(
-    history: History, rows: range, user_hashes: NDArray, item_hashes: NDArray, *, strongest: int, seed: int
+    history: History, rows: range, user_hashes: NDArray, validation: csr_array, *, strongest: int, seed: int
 ) -> pa.Table:
     """One block of users' liked or rated items. An item that is rated but not liked has no weight."""
-    history = history.of_users(csr.lengths(history.pairs) <= history.crawler)
-    users, items = csr.row_numbers(history.pairs), history.pairs.indices
-    liked = (history.kinds & kinds.LIKED > 0) & (history.kinds & kinds.REJECTED == 0)
+    users = csr.row_numbers(history.pairs)
     columns = {
         "user": users + np.int32(rows.start),
-        "item": items,
-        "weight": (liked * np.where(history.kinds & strongest, 1, _WEAK)).astype(np.float32),
+        "item": history.pairs.indices,
+        "weight": (history.is_liked * np.where(history.kinds & strongest, 1, _WEAK)).astype(np.float32),
         "rating": history.rating,
-        "luck": hash_fraction(user_hashes[users], item_hashes[items], _SEED + seed).astype(np.float32),
+        "held_out": history.among(validation),
+        "user_fraction": hash_fraction(user_hashes, seed=seed).astype(np.float32)[users],
     }
-    return pa.table(columns).filter(liked | np.isfinite(history.rating))
+    return pa.table(columns).filter(history.is_liked | np.isfinite(history.rating))
 
 
 @dataclass(frozen=True)
@@ -55,10 +51,9 @@ class Edges:
         return csr.from_rows(self["user"], self["item"], values, (self.users, self.items))
 
     def validation(self, eligible: NDArray) -> NDArray:
-        """Which edges to hold back: a share of the eligible ones of some users, each of whom keeps one."""
-        users, luck = self["user"], self["luck"]
-        held = eligible & (luck < _VALIDATION_SHARE)
-        held &= np.bincount(users[~held], minlength=self.users)[users] > 0
+        """Which edges to hold back: the held-out, eligible ones of a sample of the users."""
+        users, held = self["user"], eligible & self["held_out"]
         owners, firsts = np.unique(users[held], return_index=True)
-        held &= np.isin(users, owners[np.argsort(luck[held][firsts], kind="stable")[:_VALIDATION_USERS]])
+        sample = np.argsort(self["user_fraction"][held][firsts], kind="stable")[:_VALIDATION_USERS]
+        held &= np.isin(users, owners[sample])
         return held & (held.sum() >= _FEWEST_VALIDATION_EDGES)

@@ -23,7 +23,7 @@ _SAMPLED_ENTRIES = 64_000_000  # in all, since the sample passes through the dri
 
 def fit_ease(graph: Graph, damped: Matrix, degrees: NDArray, settings: Settings) -> tuple[Matrix, Matrix]:
     """Sources x targets, and a column of how much of each item's users its regression explains."""
-    everything, sizes = graph.matrix(kinds.LIKED), np.maximum(degrees, 1)
+    everything, sizes = graph.matrix(kinds.INTEREST), np.maximum(degrees, 1)
     limit = _SAMPLED_USERS
     while np.minimum(degrees, limit).sum() > _SAMPLED_ENTRIES and limit > 1:
         limit //= 2

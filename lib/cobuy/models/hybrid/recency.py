@@ -8,12 +8,12 @@ from scipy.sparse import csr_array
 
 from cobuy.engine import csr
 from cobuy.engine.blocks import Blocks
+from cobuy.engine.hashing import hash_fraction
 from cobuy.engine.kernels.sparse import WIDEST_GAP
 from cobuy.engine.matrix import Matrix, summable
 from cobuy.engine.panel import Measure
 from cobuy.engine.product import Mask, Product, top_k
 from cobuy.graph.graph import Graph
-from cobuy.graph.hashing import hash_fraction
 from cobuy.graph.history import UNKNOWN_AGE, History
 
 _STRETCH = 64  # items
@@ -30,11 +30,11 @@ def fit_sequences(graph: Graph, degrees: NDArray) -> dict[str, Matrix]:
     item_hashes, scale = graph.engine.broadcast(graph.item_hashes), np.maximum(degrees, 1) ** -0.5
 
     def in_sequence(history: History, users: NDArray) -> tuple[csr_array, csr_array]:
-        liked = history.where(history.is_liked() & (history.last_age != UNKNOWN_AGE))
-        # Chance orders the items of one moment, where their ids would make up a pattern.
-        luck = hash_fraction(csr.per_entry(liked.pairs, users), item_hashes.value[liked.pairs.indices])
+        liked = history.where(history.is_liked & (history.last_age != UNKNOWN_AGE))
+        # A hash orders the items of one moment, where their ids would make up a pattern.
+        fraction = hash_fraction(csr.per_entry(liked.pairs, users), item_hashes.value[liked.pairs.indices])
         later = csr.ranks(
-            liked.pairs, liked.last_age.astype(np.int64) << 11 | (luck * 2**11).astype(np.int64)
+            liked.pairs, liked.last_age.astype(np.int64) << 11 | (fraction * 2**11).astype(np.int64)
         )
         return _stretches(liked.pairs, later)
 

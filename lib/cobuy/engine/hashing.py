@@ -1,4 +1,4 @@
-"""Seeded chance that depends on ids alone, never on row order, numbering or partitions."""
+"""Seeded pseudo-random numbers that depend on ids alone, never on row order, numbering or partitions."""
 
 import zlib
 

@@ -1,0 +1,99 @@
+"""The users and items of a log: their degrees, the items' sales, and dense numbers for the users."""
+
+import pyarrow as pa
+from graphframes import GraphFrame
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+from cobuy import tables
+from cobuy.graph import kinds
+from cobuy.graph.log import Log
+from cobuy.tables import BASKET, EVENT, ITEM, PURCHASE, RATING, RELATIONSHIP, RETURN, TIME, USER
+
+_SALES = ("buyers", "users", "guest_orders", "orders", "repeat_buyers")
+_TIMES = ("first_sale", "last_sale")
+TALLIES = ("fully_returned", "partly_returned", "rated", *kinds.BITS)  # only their totals are kept
+ITEM_STATS = pa.schema(
+    {ITEM: pa.string()}
+    | dict.fromkeys((*_SALES, *TALLIES), pa.int64())
+    | dict.fromkeys(_TIMES, pa.timestamp("us", "UTC"))
+)
+_USERS_PER_RANGE = 2_000_000
+
+
+def bipartite(
+    log: Log, interactions: DataFrame, relationships: tuple[str, ...] = tuple(kinds.BITS)
+) -> GraphFrame:
+    """The graph on the shop's own ids, with one edge from a user to each item that they have so met."""
+    edges = interactions.where(F.col(RELATIONSHIP).isin(*relationships))
+    edges = edges.select(F.col(USER).alias("src"), F.col(ITEM).alias("dst"))
+    if len(log.survey.types) > 1 and len(relationships) > 1:
+        edges = edges.distinct()
+    return GraphFrame(edges.select(F.explode(F.array("src", "dst")).alias("id")).distinct(), edges)
+
+
+def item_stats(log: Log, interactions: DataFrame) -> DataFrame:
+    """The columns of ITEM_STATS for each item that a customer met or a guest ordered. A count may be null."""
+    event, relationship = F.col(EVENT), F.col(RELATIONSHIP)
+    orders = F.when(relationship == tables.PURCHASES, F.col("weight").cast("long"))
+    stats = interactions.groupBy(ITEM).agg(
+        F.sum(orders).alias("orders"),
+        F.count_if(orders > 1).alias("repeat_buyers"),
+        F.min(F.when(event == PURCHASE, F.col("first_at"))).alias("first_sale"),
+        F.max(F.when(event == PURCHASE, F.col("last_at"))).alias("last_sale"),
+        F.count_if(relationship.isNull() & (event == PURCHASE)).alias("fully_returned"),
+        F.count_if(relationship.isNull() & (event == RETURN)).alias("partly_returned"),
+        F.count_if(relationship.isNotNull() & F.col(RATING).isNotNull()).alias("rated"),
+        *(F.count_if(relationship == name).alias(name) for name in kinds.BITS),
+    )
+    degrees = bipartite(log, interactions, tables.INTERESTS).inDegrees.toDF(ITEM, "users")
+    stats = stats.join(degrees, ITEM, "left").withColumn("buyers", F.col(tables.PURCHASES))
+    if not log.survey.guest_events:
+        return stats.withColumn("guest_orders", F.lit(0))
+    by_guests = (
+        guest_purchases(log)
+        .groupBy(ITEM)
+        .agg(
+            F.count_distinct(BASKET).alias("guest_orders"),
+            F.min(TIME).alias("first_at"),
+            F.max(TIME).alias("last_at"),
+        )
+    )
+    return stats.join(by_guests, ITEM, "full").withColumns(
+        {"first_sale": F.least("first_sale", "first_at"), "last_sale": F.greatest("last_sale", "last_at")}
+    )
+
+
+def guest_purchases(log: Log) -> DataFrame:
+    purchases = log.events.where(F.col(USER).isNull() & (F.col(EVENT) == PURCHASE))
+    return purchases.withColumn(TIME, log.survey.plausible_time())
+
+
+def user_degrees(log: Log, interactions: DataFrame, more_users: DataFrame | None) -> DataFrame:
+    """(key, degree) for each user, whose degree is their number of items."""
+    degrees = bipartite(log, interactions).outDegrees.toDF("key", "degree")
+    return degrees if more_users is None else degrees.join(more_users.toDF("key"), "key", "full").fillna(0)
+
+
+def with_ids(
+    rows: DataFrame, vertices: DataFrame, kind: str, key: str, name: str, how: str = "inner"
+) -> DataFrame:
+    """The rows, with the id of the vertex whose key is in the column `key` as the column `name`."""
+    ids = vertices.where(F.col("kind") == kind).select(F.col("key").alias(key), F.col("id").alias(name))
+    return rows.join(ids, key, how)
+
+
+def numbered(users: DataFrame, count: int, first: int) -> DataFrame:
+    """The users with an `id`, from `first` up in the order of their keys. No task sorts more than a range."""
+    ranges = -(-count // _USERS_PER_RANGE)
+    part, offsets = F.lit(0), [first]
+    if ranges > 1:
+        sample = sorted(row.key for row in users.sample(min(1.0, 200 * ranges / count), seed=0).collect())
+        cuts = [sample[len(sample) * place // ranges] for place in range(1, ranges)]
+        part = F.size(F.filter(F.lit(cuts), lambda cut: cut <= F.col("key")))
+        sizes = {row[0]: row[1] for row in users.groupBy(part).count().collect()}
+        for place in range(ranges - 1):
+            offsets.append(offsets[-1] + sizes.get(place, 0))
+    place_in_range = F.row_number().over(Window.partitionBy("range").orderBy("key")) - 1
+    offset = F.lit(offsets).cast("array<long>")[F.col("range")]
+    return users.withColumn("range", part).withColumn("id", offset + place_in_range).drop("range")

@@ -1,0 +1,70 @@
+"""The table `events`: equal events are one row, which names every file that holds it.
+
+An event then outlives the correction or removal of one of two overlapping exports.
+"""
+
+from collections.abc import Collection
+from functools import reduce
+from operator import and_
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from cobuy.store.delta import Table
+from cobuy.store.frames import delta_table, read_table, write_table
+from cobuy.tables import ALSO_IN, EVENTS, SOURCE_FILE, TIME
+
+KEYS = [name for name in EVENTS.names if name not in (SOURCE_FILE, ALSO_IN)]
+
+
+def files_of() -> Column:
+    """The files that hold a stored event."""
+    return F.split(F.concat_ws("\n", SOURCE_FILE, ALSO_IN), "\n")
+
+
+def distinct_events(rows: DataFrame, files: Collection[str]) -> DataFrame:
+    """The rows of these files as rows of `events`."""
+    if len(files) == 1:  # a hash aggregation, which takes half the time
+        return rows.select(KEYS).distinct().withColumns(_holders(F.lit(list(files))))
+    found = rows.groupBy(KEYS).agg(F.collect_set(SOURCE_FILE).alias("files"))
+    return found.withColumns(_holders(F.col("files"))).drop("files")
+
+
+def same_event(left: str, right: str) -> Column:
+    return reduce(and_, (F.col(f"{left}.{key}").eqNullSafe(F.col(f"{right}.{key}")) for key in KEYS))
+
+
+def add_events(table: Table, new: DataFrame, within: Column) -> None:
+    """Store the events that the table lacks. `within` holds for every stored one that can equal a new one."""
+    stored = read_table(new.sparkSession, table).where(within) if table.has_rows else None
+    if stored is not None:
+        new = new.alias("new").join(stored.alias("stored"), same_event("new", "stored"), "left_anti")
+    # Each file then covers a period of its own, and a later merge or retention rewrites few.
+    write_table(new.sortWithinPartitions(TIME), table, "append")
+
+
+def update_files(table: Table, changes: DataFrame, within: Column) -> None:
+    """`changes` has the KEYS, a `source_file`, and whether that file now `holds` the event.
+
+    An event that no file holds any more is deleted.
+    """
+    holds, file = F.col("holds"), F.col(SOURCE_FILE)
+    source = changes.groupBy(KEYS).agg(
+        F.collect_set(F.when(holds, file)).alias("gained"), F.collect_set(F.when(~holds, file)).alias("lost")
+    )
+    source = source.select(F.struct(*KEYS).alias("changed"), "gained", "lost")
+    files = F.array_sort(F.array_union(F.array_except(files_of(), "lost"), "gained"))
+    merge = (
+        delta_table(changes.sparkSession, table)
+        .alias("stored")
+        .merge(source, within & same_event("stored", "changed"))
+    )
+    merge.whenMatchedDelete(F.size(files) == 0).whenMatchedUpdate(
+        files != files_of(), {**_holders(files)}
+    ).execute()
+
+
+def _holders(files: Column) -> dict[str, Column]:
+    ordered = F.array_sort(files)
+    others = F.array_join(F.slice(ordered, 2, F.size(ordered)), "\n")
+    return {SOURCE_FILE: ordered[0], ALSO_IN: F.nullif(others, F.lit(""))}
