@@ -51,10 +51,13 @@ class Suite:
         items = train.item_id.value_counts().sort_index().sort_values(ascending=False, kind="stable").index
         ones = np.ones(len(train), np.int8)
         columns = {"row": users.get_indexer(train.user_id), "item": items.get_indexer(train.item_id)}
-        table, rows = pa.table(columns | {"kind": kinds.PURCHASE * ones, "weight": ones}), range(len(users))
-        hashes = (hash_keys(pa.array(keys.tolist())) for keys in (users, items))
-        history = History.of(table, rows, len(items), crawler=len(items))
-        block = edge_block(history, rows, *hashes, strongest=kinds.PURCHASE, seed=seed)
+        table = pa.table(columns | {"kind": kinds.PURCHASE * ones, "liked": ones > 0, "weight": ones})
+        history, hashes = History.of(table, len(users), len(items)), hash_keys(pa.array(users.tolist()))
+        # The product's own split needs Spark, which this race leaves out.
+        validation = csr.where(history.pairs, np.random.default_rng(seed).random(history.pairs.nnz) < 0.1)
+        block = edge_block(
+            history, range(len(users)), hashes, validation, strongest=kinds.PURCHASE, seed=seed
+        )
         owners, asked = users.get_indexer(test.user_id), items.get_indexer(test.item_id)
         known, shape = asked >= 0, (len(users), len(items))
         pairs = csr_array((np.ones(known.sum()), (owners[known], asked[known])), shape)

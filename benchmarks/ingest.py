@@ -19,8 +19,10 @@ import pyarrow as pa
 import pyarrow.csv
 
 from cobuy.config import Settings
-from cobuy.ingest import ingest, locate
+from cobuy.ingest.inputs import locate
+from cobuy.ingest.stage import ingest
 from cobuy.spark.session import session
+from cobuy.spark.steps import step
 from cobuy.store.location import Location
 
 DAYS = 100
@@ -72,7 +74,14 @@ def main(folder: Path, rows: int, rounds: int) -> None:
     with session() as spark:
 
         def cobuy(path: Path, target: Path = out) -> None:
-            ingest(spark, Location.of(target), locate([str(path)], None, settings), settings, lambda: None)
+            with step(spark, "ingest"):
+                ingest(
+                    spark,
+                    Location.of(target),
+                    locate([str(path)], None, settings).events,
+                    settings,
+                    lambda: None,
+                )
 
         def plain(path: Path) -> None:
             spark.read.csv(str(path), SCHEMA, header=True).write.format("delta").save(str(out))

@@ -5,19 +5,21 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pyarrow as pa
+from graphframes import GraphFrame
 
 from cobuy import tables
 from cobuy.config import Settings
 from cobuy.engine.blocks import Engine
-from cobuy.graph.build import build_graph
-from cobuy.graph.log import shuffle_log
-from cobuy.graph.storage import open_graph
-from cobuy.models import model_of
+from cobuy.graph.build import build_graph, require_interest
+from cobuy.graph.log import read_log
+from cobuy.ingest.catalog.described import DESCRIBED
+from cobuy.ingest.catalog.known import Catalog
 from cobuy.recommend import rows
-from cobuy.recommend.learning import learn_blend
-from cobuy.recommend.lists import make_lists
+from cobuy.recommend.recommender import Recommender
 from cobuy.recommend.relations import make_relations
 from cobuy.recommend.rules import make_rules
+from cobuy.spark.arrow import from_table
+from cobuy.spark.steps import step
 
 START = datetime(2025, 1, 1, tzinfo=UTC)
 
@@ -71,23 +73,31 @@ def settings(**values):
     return Settings().changed({key.replace("__", "."): value for key, value in values.items()})
 
 
-def log_of(spark, events, items=None, chosen=None, partitions=1, engine=None, **more):
+def log_of(spark, events, items=None, chosen=None, partitions=1, as_of=None):
     chosen = chosen or Settings()
-    parts = [pa.Table.from_pylist(events[first::partitions], tables.EVENTS) for first in range(partitions)]
-    given = spark.sparkContext.parallelize(parts, partitions)
-    return shuffle_log(
-        engine or Engine.of(spark, chosen.engine), given, items or catalog(), chosen.graph, **more
+    given = from_table(spark, pa.Table.from_pylist(events, tables.EVENTS)).distinct().repartition(partitions)
+    return read_log(
+        given.localCheckpoint(),
+        Catalog(items or catalog(), DESCRIBED.empty_table(), chosen),
+        chosen.graph,
+        as_of,
     )
 
 
-def graph_of(spark, events, items=None, chosen=None, **more):
-    return open_graph(build_graph(log_of(spark, events, items, chosen, **more), chosen or Settings()))
+def graph_of(spark, events, items=None, chosen=None, engine=None, **more):
+    """Its frames are computed once, as if they had been staged."""
+    chosen = chosen or Settings()
+    with step(spark, "test"):
+        graph = build_graph(
+            engine or Engine.of(spark, chosen.engine), log_of(spark, events, items, chosen, **more), chosen
+        )
+        graph.frame = GraphFrame(graph.frame.vertices.localCheckpoint(), graph.frame.edges.localCheckpoint())
+    return require_interest(graph)
 
 
 def lists_of(graph, chosen):
     """Each user's rows of `recommendations`."""
-    fitted, rules = model_of(chosen).fit(graph, chosen), make_rules(graph, chosen)
-    lists = make_lists(graph, fitted, learn_blend(graph, chosen)[0], rules, chosen)
+    lists = Recommender.fit(graph, chosen, make_rules(graph, chosen)).lists()
     return _grouped(rows.recommendations(graph, lists, chosen.model.name, "run"), lambda row: row["user_id"])
 
 

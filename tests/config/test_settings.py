@@ -32,7 +32,7 @@ def test_settings_survive_being_written(tmp_path):
         ("similarity.neighbours=5", "Did you mean similarity.neighbors?"),
         ("k=5", "Did you mean recommend.k?"),
         ("recommend.k=0", "recommend.k cannot be '0'"),
-        ("model.name=als", "'hybrid', 'item'"),
+        ("similarity.measure=pearson", "'jaccard', 'cosine'"),
         ("graph.exclude_items=(", "regular expression"),
         ("recommend.k", "KEY=VALUE"),
     ],

@@ -2,24 +2,31 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
+from scipy.sparse import vstack
 
 from cobuy.errors import CobuyError
-from cobuy.evaluate.trial import hold_out
-from cobuy.graph.splits import choose_split
-from cobuy.graph.timeline import DAY, to_micros
+from cobuy.evaluate.trial import TooSmallError
+from cobuy.graph.splits import split_log, validation_pairs
+from cobuy.ingest.cleaning.times import DAY
+from cobuy.ingest.period import to_micros
 from cobuy.pipeline.experiment import trial_of, validation_of
+from cobuy.spark.steps import step
 from small_shops import START, event, graph_of, lists_of, log_of, purchases, settings, two_tastes
 
 DAILY = [event(f"u{user}", f"i{(user + day) % 30}", day=day) for user in range(12) for day in range(20)]
 
 
+@pytest.fixture(autouse=True)
+def caches(spark):
+    with step(spark, "test"):
+        yield
+
+
 def held_days(spark, events, **values):
     """The days of each user's held-out events."""
-    log, found = log_of(spark, events), defaultdict(list)
-    sides = choose_split(log, settings(**values).evaluate).sides
-    for block in log.blocks.map(lambda block: block.where(sides(block)[1])).collect():
-        for user, time in zip(block.user, block.time, strict=True):
-            found[block.users[user].as_py()].append((time - to_micros(START)) // DAY)
+    test, found = split_log(log_of(spark, events), settings(**values).evaluate).test, defaultdict(list)
+    for user, time in test.events.selectExpr("user_id", "unix_micros(timestamp)").collect():
+        found[user].append((time - to_micros(START)) // DAY)
     return {user: sorted(days) for user, days in found.items()}
 
 
@@ -43,11 +50,10 @@ def test_a_random_split_takes_a_share_and_depends_only_on_its_seed(spark):
 
 def test_a_small_or_timeless_log_says_why_it_is_not_split(spark):
     log = log_of(spark, purchases(ann="A B", bob="A"))
-    earlier, note = hold_out(log, settings())
-    assert earlier is None
-    assert "gives 1 test users, and it takes 10" in note
+    with pytest.raises(TooSmallError, match="gives 1 test users, and it takes 10"):
+        trial_of(log, settings())
     with pytest.raises(CobuyError, match="needs times"):
-        hold_out(log, settings(evaluate__split="time"))
+        trial_of(log, settings(evaluate__split="time"))
 
 
 def test_nothing_after_the_cutoff_reaches_the_evaluated_model(spark):
@@ -55,6 +61,7 @@ def test_nothing_after_the_cutoff_reaches_the_evaluated_model(spark):
     bought = sum(row["event"] == "purchase" for row in past)
     future = [event(f"u{user}", "i59" if user % 2 else "unheard of", day=120) for user in range(bought // 9)]
     future += [event("u0", row["item_id"], "return", 120) for row in past if row["user_id"] == "u0"]
+    future += [event("u2", "i58", day=27_000)]  # a stray time is no earlier one
 
     evaluated = trial_of(log_of(spark, past + future), settings()).graph
 
@@ -65,7 +72,9 @@ def test_many_test_users_are_sampled(spark):
     log = log_of(spark, [event(f"u{user}", f"i{day}", day=day) for user in range(1000) for day in (0, 1)])
 
     def tested(**values):
-        return sum(np.count_nonzero(held.wanted) for held in trial_of(log, settings(**values)).held.collect())
+        return sum(
+            np.count_nonzero(held.relevant) for held in trial_of(log, settings(**values)).held.collect()
+        )
 
     assert tested() == 1000
     assert 160 < tested(evaluate__max_users=200) < 240
@@ -74,4 +83,28 @@ def test_many_test_users_are_sampled(spark):
 def test_tuning_validates_on_events_before_the_test_ones(spark):
     validation = validation_of(log_of(spark, DAILY), settings())
     assert validation.graph.metadata.end == to_micros(START) + 15 * DAY
-    assert np.concatenate([held.wanted for held in validation.held.collect()]).tolist() == [2] * 12
+    assert np.concatenate([held.relevant for held in validation.held.collect()]).tolist() == [2] * 12
+
+
+def test_validation_takes_the_latest_of_the_strongest_kind_and_never_a_whole_history(spark):
+    events = [
+        event("ann", "A", day=1),
+        event("ann", "B", day=2),
+        event("ann", "C", day=2),
+        event("ann", "D", "view", 3),
+    ]
+    events += [event("bob", "A", day=1), event("bob", "B", "view", 2)]
+    events += [
+        event("cy", "A", day=1),
+        event("cy", "A", "view", 0),
+        event("dee", "A", day=1),
+        event("dee", "B", day=1),
+    ]
+    graph = graph_of(spark, events)
+
+    def held(latest):
+        rows = vstack(validation_pairs(graph, 0, latest).collect()).toarray()
+        return ["".join(graph.item_keys.filter(row > 0).to_pylist()) for row in rows]
+
+    assert held(latest=True) == ["BC", "A", "", ""]
+    assert list(map(len, held(latest=False))) == [1, 1, 0, 1]

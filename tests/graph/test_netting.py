@@ -1,71 +1,99 @@
+import random
+
 import numpy as np
-import pyarrow as pa
 import pytest
 
-from cobuy import tables
 from cobuy.graph import kinds
-from cobuy.graph.events import Events, encode, times_of
 from cobuy.graph.log import middle_of_scale
-from cobuy.graph.netting import baskets, net
-from cobuy.graph.timeline import plausible_days
-from small_shops import event
+from small_shops import event, graph_of, settings
 
 
-def block(*events):
-    table = pa.Table.from_pylist(list(events), tables.EVENTS)
-    items = np.array([ord(row["item_id"]) for row in events])
-    return Events.of(encode(table, items, times_of(table), False))
+def edges_of(graph):
+    """{(user, item, relationship): weight}"""
+    found = graph.frame.triplets.select("src.key", "dst.key", "edge.relationship", "edge.weight").collect()
+    return {tuple(row[:3]): row.weight for row in found}
 
 
-def edges(*events, liked_from=3):
-    found = net(block(*events), liked_from)
-    return {
-        (chr(i), kinds.RELATIONSHIPS[k]): w
-        for i, k, w in zip(found.item, found.kind, found.weight, strict=True)
+def trades(user, *steps):
+    """Each step is (day, quantity), with a return's below zero."""
+    return [
+        event(
+            user, "A", "return" if size < 0 else "purchase", day, quantity=float(size), basket_id=str(place)
+        )
+        for place, (day, size) in enumerate(steps)
+    ]
+
+
+def test_a_purchase_stands_while_the_user_holds_some_of_it(spark):
+    cases = {
+        "partly": ("PURCHASES", (0, 5), (9, -2)),
+        "fully": ("RETURNS", (0, 2), (1, 3), (9, -5)),
+        "weighed": ("RETURNS", (0, 0.1), (1, 0.2), (9, -0.3)),
+        "unbought": ("RETURNS", (9, -1)),
+        "bought later": ("PURCHASES", (0, -1), (9, 1)),
+        "bought again": ("PURCHASES", (0, 1), (1, -5), (9, 1)),
+        "at once": ("RETURNS", (3, -1), (3, 1)),
+        "undated return": ("RETURNS", (None, -1), (9, 1)),
+        "undated purchase": ("RETURNS", (0, -1), (None, 1)),
     }
+    events = [row for user, (_, *steps) in cases.items() for row in trades(user, *steps)]
+    events += [
+        event("unweighed", "A", kind, day) for day, kind in enumerate(["purchase", "purchase", "return"])
+    ]
+    graph = graph_of(spark, events)
+
+    expected = {(user, "A", relationship) for user, (relationship, *_) in cases.items()}
+    assert set(edges_of(graph)) == expected | {("unweighed", "A", "PURCHASES")}
+    assert (graph.metadata.counts["fully_returned"], graph.metadata.counts["returns_without_purchase"]) == (
+        5,
+        1,
+    )
 
 
-@pytest.mark.parametrize(
-    ("bought", "returned", "expected"),
-    [
-        ([5], [-2], "PURCHASES"),
-        ([2, 3], [-5], "RETURNS"),
-        ([None], [None], "RETURNS"),
-        ([None, None], [None], "PURCHASES"),
-        ([0.1, 0.2], [-0.3], "RETURNS"),
-        ([], [-1], "RETURNS"),
-    ],
-)
-def test_a_purchase_stands_while_the_net_is_positive(bought, returned, expected):
-    rows = [event("ann", "A", "purchase", day, quantity=size) for day, size in enumerate(bought)]
-    rows += [event("ann", "A", "return", 9, quantity=size) for size in returned]
-    assert list(edges(*rows)) == [("A", expected)]
+def test_netting_equals_a_running_balance_that_never_falls_below_zero(spark):
+    rng = random.Random(0)
+    sizes = {f"u{user}": rng.choices([-3, -2, -1, 1, 2], k=rng.randint(1, 6)) for user in range(200)}
+    expected = set()
+    for user, own in sizes.items():
+        balance = 0
+        for size in own:
+            balance = max(0, balance + size)
+        expected.add((user, "A", "PURCHASES" if balance else "RETURNS"))
+    events = [row for user, own in sizes.items() for row in trades(user, *enumerate(own))]
+    assert set(edges_of(graph_of(spark, events))) == expected
 
 
-def test_one_users_return_leaves_anothers_purchase():
-    found = net(block(event("ann", "A"), event("bob", "A", "return")), 3)
-    assert list(found.kind) == [kinds.PURCHASE, kinds.RETURN]
-    assert found.counts["returns_without_purchase"] == 1
-
-
-def test_a_purchase_weighs_its_orders_and_a_view_its_events():
+def test_a_purchase_weighs_its_orders_and_a_view_its_events(spark):
     lines = [
         event("ann", "A", day=day, basket_id=basket) for day, basket in ((0, "x"), (0.001, "x"), (0, "y"))
     ]
-    without_baskets = [event("ann", "B", day=day) for day in (1, 1, 2, 3)]
+    without_baskets = [event("ann", "B", day=day, quantity=size) for size, day in enumerate((1, 1, 2, 3), 1)]
     views = [event("ann", "A", "view", day) for day in (0, 1)]
-    assert edges(*lines, *without_baskets, *views, event("ann", "C", "shared")) == {
-        ("A", "PURCHASES"): 2,
-        ("A", "VIEWS"): 2,
-        ("B", "PURCHASES"): 3,
-        ("C", "TOUCHES"): 1,
+    assert edges_of(graph_of(spark, [*lines, *without_baskets, *views, event("ann", "C", "shared")])) == {
+        ("ann", "A", "PURCHASES"): 2,
+        ("ann", "A", "VIEWS"): 2,
+        ("ann", "B", "PURCHASES"): 3,
+        ("ann", "C", "TOUCHES"): 1,
     }
 
 
-def test_the_latest_rating_says_whether_an_item_is_liked():
+def test_the_latest_rating_says_whether_an_item_is_liked(spark):
     rated = [("A", 0, 5), ("A", 1, 2), ("B", 0, 1), ("B", 1, 3)]
-    found = edges(*(event("ann", item, day=day, rating=rating) for item, day, rating in rated))
-    assert list(found) == [("A", "DISLIKES"), ("B", "PURCHASES")]
+    graph = graph_of(spark, [event("ann", item, day=day, rating=rating) for item, day, rating in rated])
+    assert set(edges_of(graph)) == {("ann", "A", "DISLIKES"), ("ann", "B", "PURCHASES")}
+
+
+def test_what_was_rejected_or_is_a_crawlers_is_not_liked(spark):
+    events = [
+        event("ann", "A"),
+        event("ann", "B", "view"),
+        event("bob", "A", "view"),
+        event("bob", "A", "return"),
+    ]
+    events += [event("bob", "B", "shared"), *(event("crawler", item, rating=5) for item in "ABC")]
+    graph = graph_of(spark, events, chosen=settings(graph__max_items_per_user=2))
+    assert graph.matrix(kinds.INTEREST).whole().toarray().tolist() == [[1, 1, 0], [0, 0, 0], [0, 0, 0]]
+    assert np.isnan(np.concatenate([history.rating for history in graph.history.collect()])).all()
 
 
 @pytest.mark.parametrize(
@@ -75,30 +103,12 @@ def test_ratings_are_judged_on_their_usual_scale(lowest, highest, middle):
     assert middle_of_scale(None, lowest, highest) == middle
 
 
-def test_guests_keep_their_own_baskets_and_make_no_edges():
+def test_guests_keep_their_own_baskets_and_make_no_edges(spark):
     rows = [event(None, "A", basket_id="1"), event(None, "B", basket_id="1"), event(None, "C", basket_id="2")]
-    events = block(
-        *rows, event("ann", "D", basket_id="1"), event("ann", "E", basket_id="1"), event("ann", "E", "return")
-    )
-    found = net(events, 3)
-    assert [(b, chr(i), g) for b, i, g in zip(*baskets(events, found), strict=True)] == [
-        (0, "A", True),
-        (0, "B", True),
-        (1, "C", True),
-        (2, "D", False),
+    rows += [event("ann", "D", basket_id="1"), event("ann", "E", basket_id="1"), event("ann", "E", "return")]
+    graph = graph_of(spark, rows)
+    baskets = [
+        "".join(graph.item_keys.filter(row > 0).to_pylist()) for row in graph.baskets.whole().toarray()
     ]
-    assert set(map(chr, found.item)) == {"D", "E"}
-
-
-@pytest.mark.parametrize(
-    ("days", "expected"),
-    [
-        ({0: 1, 20000: 5, 20010: 5, 47000: 1}, (20000, 20010)),
-        ({20000: 3000, 20010: 3000, 20200: 2}, (20000, 20010)),
-        ({20000: 3000, 20010: 3000, 20500: 200}, (20000, 20500)),  # a shop that reopened
-        ({20000: 1, 20100: 1, 20200: 1}, (20000, 20200)),
-        ({20000: 1}, (20000, 20000)),
-    ],
-)
-def test_stray_days_lie_outside_the_period(days, expected):
-    assert plausible_days(np.array(list(days)), np.array(list(days.values()))) == expected
+    assert sorted(baskets) == ["AB", "C", "D"]
+    assert {item for _, item, _ in edges_of(graph)} == {"D", "E"}

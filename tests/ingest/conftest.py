@@ -3,20 +3,21 @@ from pathlib import Path
 
 import pyarrow as pa
 import pytest
-from cobuy.ingest.readers.sources import read, reading, whole_file
 
 from cobuy.config import load_settings
-from cobuy.ingest import duplicates, ingest, locate
-from cobuy.ingest.catalog import build as catalog
 from cobuy.ingest.catalog import described
+from cobuy.ingest.catalog.known import GIVEN, Catalog
 from cobuy.ingest.cleaning import checks
 from cobuy.ingest.cleaning.clean import clean
 from cobuy.ingest.cleaning.report import Report
-from cobuy.ingest.inputs import read_catalog
+from cobuy.ingest.inputs import locate, read_catalog
 from cobuy.ingest.layouts.names import Vocabulary
+from cobuy.ingest.readers import read
+from cobuy.ingest.readers.source import reading
+from cobuy.ingest.stage import ingest
+from cobuy.spark.steps import step
 from cobuy.store.delta import Table
 from cobuy.store.erased import Erased
-from cobuy.tables import CATALOG
 
 CONF = Path(__file__).parents[2] / "conf"
 
@@ -61,7 +62,7 @@ def read_log(save):
 
         def cleaned(source):
             with reading(source.name, "input"):
-                rows = read(whole_file(source), Vocabulary.of_log(settings))
+                rows = read(source.whole, Vocabulary.of_log(settings))
                 return list(clean(source, rows, settings.input, Erased()))
 
         reports = {source.name: Report.total(part.report for part in cleaned(source)) for source in sources}
@@ -69,16 +70,15 @@ def read_log(save):
         parts = [part for source in sources for part in cleaned(source)]
         report = Report.total(part.report for part in parts)
         checks.check({"log": report}, settings)
-        events = duplicates.distinct(
-            pa.concat_tables(duplicates.held_by(part.events, name) for part in parts)
-        )
+        events = pa.concat_tables(part.events for part in parts)
+        events = events.group_by(events.column_names, use_threads=False).aggregate([])
         rejects = [(row["reason"], row["raw"]) for part in parts for row in part.rejects.to_pylist()]
         about_items = described.combine(part.described for part in parts)
         return Log(
             events,
             rejects,
             report,
-            by_id(catalog.with_described(CATALOG.empty_table(), about_items, settings)),
+            by_id(Catalog(GIVEN.empty_table(), about_items, settings).table),
         )
 
     return read_log
@@ -88,18 +88,24 @@ def read_log(save):
 def read_items(save):
     def read_items(content, *overrides, name="items.csv", preset=None):
         settings = load_settings(preset and CONF / preset, overrides)
-        return by_id(read_catalog(None, locate([], save(content, name), settings).items, settings).items)
+        return by_id(read_catalog(None, locate([], save(content, name), settings).items, settings)[0])
 
     return read_items
 
 
 @pytest.fixture
 def run(spark, out):
-    def run(*paths, items=None, set=(), before_commit=lambda: None):
+    def run(*paths, set=(), before_commit=lambda: None, as_of=None):
         settings = load_settings(overrides=set)
-        return ingest(
-            spark, out, locate([str(path) for path in paths], items, settings), settings, before_commit
-        )
+        with step(spark, "test"):
+            return ingest(
+                spark,
+                out,
+                locate(list(map(str, paths)), None, settings).events,
+                settings,
+                before_commit,
+                as_of,
+            )
 
     return run
 

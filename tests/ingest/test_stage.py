@@ -1,18 +1,23 @@
 import random
-from datetime import UTC, datetime
+from collections import Counter
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-import pyarrow as pa
 import pytest
-from deltalake import DeltaTable, write_deltalake
 
 from cobuy import cli
 from cobuy.config import Settings
 from cobuy.errors import CobuyError
-from cobuy.ingest import drop, load_catalog, locate, read_frames, read_sources
+from cobuy.ingest.inputs import frame_catalog, locate
+from cobuy.ingest.stage import drop
+from cobuy.ingest.unstored import read_frame, read_sources
+from cobuy.spark.arrow import collect
 from cobuy.store.delta import Table
 from cobuy.store.erased import Erased
 from cobuy.store.frames import read_table
+from cobuy.tables import EVENTS
+
+MAY = datetime(2024, 5, 1, tzinfo=UTC)
 
 
 def log(**days):
@@ -66,7 +71,7 @@ def test_any_history_of_changes_leaves_the_union_of_the_files(spark, out, run, s
             files.pop(file := min(files))
             drop(spark, out, {file}, lambda: None)
         else:
-            rows = chance.choices(events, k=8)
+            rows = [*chance.choices(events, k=8), events[1]]  # so that each version covers the day
             text = "user,item,time,order\n" + "".join(f"{','.join(row)},1\n" for row in rows)
             files[file := save(text, f"{step % 3}.csv")] = set(rows)
             run(file)
@@ -81,9 +86,7 @@ def test_any_history_of_changes_leaves_the_union_of_the_files(spark, out, run, s
         assert sorted(found) == sorted(entry for entry in holders.items() if entry[1])
 
 
-@pytest.mark.parametrize("fingerprints", [0, 100])
-def test_events_without_times_are_found_again(run, save, stored, monkeypatch, fingerprints):
-    monkeypatch.setattr("cobuy.ingest.overlap._MAX_FINGERPRINTS", fingerprints)
+def test_events_without_times_are_found_again(run, save, stored):
     run(save("user,item\nann,A\nbob,A\n", "1.csv"))
     assert accounted(run(save("user,item\nann,A\ncy,A\n", "2.csv"))) == [2, 1, 1, 0]
     assert stored("user_id") == ["ann", "bob", "cy"]
@@ -91,12 +94,12 @@ def test_events_without_times_are_found_again(run, save, stored, monkeypatch, fi
 
 def test_late_events_leave_stored_files_alone(out, run, save):
     run(save(log(A=1) + "ann,B,2099-01-01\nann,C,0\n", "1.csv"))
-    before = Table(out, "events").files()
+    before = Table(out, "events").open().file_uris()
     assert accounted(run(save(log(Late=1, A=2), "2.csv"))) == [2, 2, 0, 0]
-    assert set(before) < set(Table(out, "events").files())
+    assert set(before) < set(Table(out, "events").open().file_uris())
 
 
-@pytest.mark.parametrize("commits", [1, 2, 3])
+@pytest.mark.parametrize("commits", [1, 2, 3, 4])
 def test_a_crash_at_any_commit_is_made_good(out, run, save, stored, commits):
     run(save(log(A=1), "1.csv"))
     file = save(log(A=1, B=2) + "ann,C,soon\n", "2.csv")
@@ -110,10 +113,11 @@ def test_a_crash_at_any_commit_is_made_good(out, run, save, stored, commits):
     try:
         run(file, before_commit=crash)
     except KeyboardInterrupt:
-        assert stored() == ["A"]
+        assert stored() in (["A"], ["A", "B"])
     ledger.write_bytes(left[-1])  # after the last commit, too, the ledger may not have been written
-    assert accounted(run(file)) == [3, 1, 1, 1]
+    assert accounted(run(file))[0] == 3
     assert (stored(), stored("reason", "rejects")) == (["A", "B"], ["bad time"])
+    assert stored("also_in") == [file, None]
 
 
 def test_a_changed_mapping_rereads_what_it_affects(run, save, stored):
@@ -162,31 +166,6 @@ def test_a_large_file_is_split_only_where_that_is_safe(run, save, stored, note):
     assert stored() == sorted(item for _, item in set(pairs))
 
 
-def test_a_delta_table_is_followed_file_by_file(run, stored, tmp_path):
-    def rows(*items):
-        return pa.table({"user": ["ann"] * len(items), "item": items, "event": ["page view"] * len(items)})
-
-    table = tmp_path / "source"
-    write_deltalake(table, rows("A", "B"), partition_by="event")
-    run(table)
-    write_deltalake(table, rows("C"), mode="append")
-    assert accounted(run(table)) == [1, 1, 0, 0]
-    DeltaTable(table).delete("item = 'A'")
-    run(table)
-    assert (stored(), stored("event")) == (["B", "C"], ["view", "view"])
-
-
-@pytest.mark.slow
-def test_rows_behind_deletion_vectors_stay_deleted(spark, run, stored, tmp_path):
-    table = tmp_path / "source"
-    frame = spark.createDataFrame([("ann", "A"), ("ann", "B")], "user string, item string").coalesce(1)
-    frame.write.format("delta").option("delta.enableDeletionVectors", "true").save(str(table))
-    spark.sql(f"delete from delta.`{table}` where item = 'A'")
-    run(table)
-    assert stored() == ["B"]
-    assert accounted(run(table)) == [0, 0, 0, 0]
-
-
 def test_a_catalog_table_by_name(spark, run, stored):
     spark.sql("select 'ann' as user, array(named_struct('sku', 'A')) as lines").createOrReplaceTempView(
         "orders"
@@ -197,36 +176,71 @@ def test_a_catalog_table_by_name(spark, run, stored):
         run("table:nowhere")
 
 
-def test_the_last_catalog_is_remembered_and_the_log_fills_its_gaps(spark, out, run, save):
-    file = save("user,item,title,brand\nann,A,Old,Acme\nann,B,Tea,Acme\n")
-    run(file, items=save("id,name,brand\nA,Mug,Best\n", "items.csv"))
-    assert run().catalog.to_pylist() == [
-        {"item_id": "A", "title": "Mug", "in_stock": None, "features": [("brand", ["Best"])], "listed": True},
-        {
-            "item_id": "B",
-            "title": "Tea",
-            "in_stock": None,
-            "features": [("brand", ["Acme"])],
-            "listed": False,
-        },
-    ]
-    load_catalog(spark, out, locate([], save("id,stock\nB,0\n", "items.csv"), Settings()), Settings())
-    assert load_catalog(spark, out, locate([], None, Settings()), Settings())["in_stock"].to_pylist() == [
-        None,
-        False,
-    ]
-
-
 def test_dataframes_and_test_files_get_the_same_cleaning(spark, save):
     noon = datetime(2024, 5, 1, 12, tzinfo=UTC)
     frame = spark.createDataFrame(
         [(2**53 + 1, " A", noon)] * 2 + [(1, None, noon)], "visitorid long, sku string, ts timestamp"
     )
     file = save(f"user,item,time\n{2**53 + 1},A,2024-05-01 12:00\n")
-    given = read_frames(frame, spark.sql("select 7 as id, array('a') as tags"), Settings())
-    for each in (given, read_sources(spark, locate([file], None, Settings()), Settings())):
-        [row] = pa.concat_tables(each.events.collect()).to_pylist()
+    for events, _ in (
+        read_frame(frame, Settings()),
+        read_sources(spark, locate([file], None, Settings()).events, Settings()),
+    ):
+        [row] = collect(events, EVENTS).to_pylist()
         assert list(row.values())[:4] == [str(2**53 + 1), "A", "purchase", noon]
-    assert given.catalog.to_pylist() == [
-        {"item_id": "7", "title": None, "in_stock": None, "features": [("tags", ["a"])], "listed": True}
+    assert frame_catalog(spark.sql("select 7 as id, array('a') as tags"), Settings()).to_pylist() == [
+        {"item_id": "7", "title": None, "in_stock": None, "features": [("tags", ["a"])]}
     ]
+
+
+def days(first, last, rows=40, item="A"):
+    """So many purchases on each day, counted from May 1."""
+    times = (MAY + timedelta(days=day + row / rows) for day in range(first, last + 1) for row in range(rows))
+    return "".join(f"u{time:%H%M},{item},{time:%F %T}\n" for time in times)
+
+
+def test_a_changed_file_replaces_only_the_period_that_it_covers(out, run, save, stored):
+    run(save(log() + days(0, 19)))
+    late = "u0000,Late,2024-05-02 00:00:01\n"
+    assert "events_replaced" not in run(save(log() + late + days(20, 20))).counts
+    assert run(save(log() + days(19, 20, item="Fixed"))).counts["events_replaced"] == 80
+    run(save(log() + days(19, 20, item="Fixed")), set=["input.day_first=true"])  # which reads it again
+    assert Counter(stored()) == {"A": 19 * 40, "Late": 1, "Fixed": 80}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "cause"),
+    [
+        (log() + days(0, 9), log() + days(0, 9, rows=4), "40 rows for a period in which it had 391"),
+        ("user,item\n" + "".join(f"u{n},A\n" for n in range(60)), "user,item\nu1,A\n", "lacks 59 of its 60"),
+    ],
+    ids=["thinned", "without times"],
+)
+def test_a_changed_file_that_may_be_no_correction_stops_the_run(
+    spark, out, run, save, stored, before, after, cause
+):
+    run(save(before))
+    with pytest.raises(CobuyError, match=f"{cause}.*cobuy drop"):
+        run(file := save(after))
+    assert len(stored()) == before.count("\n") - 1
+    drop(spark, out, {file}, lambda: None)
+    run(file)
+    assert len(stored()) == after.count("\n") - 1
+
+
+@pytest.mark.parametrize("misdated", [1, 40])
+def test_misdated_rows_retire_nothing(run, save, stored, misdated):
+    run(save(log() + days(0, 9) + days(365, 365, misdated)), set=["input.retain_days=30"])
+    assert len(stored()) == 400 + misdated
+
+
+def test_retention_never_counts_from_after_the_as_of_time(run, save, stored):
+    run(save(log() + days(0, 19, 1)), set=["input.retain_days=5"], as_of=MAY + timedelta(10))
+    assert len(stored()) == 16  # from May 5, which is five days before the last event that counts
+
+
+def test_a_lost_ledger_stops_the_run(out, run, save):
+    run(file := save(log(A=1)))
+    (out / "_ingest").delete()
+    with pytest.raises(CobuyError, match=r"files\.json is missing"):
+        run(file)

@@ -1,13 +1,14 @@
-"""What every model promises. A new model is picked up from the settings."""
+"""What every model promises. A new model is picked up from the registry."""
 
 import random
 from itertools import pairwise
-from typing import get_args
+from operator import attrgetter
 
 import pytest
 
-from cobuy.config.modeling import ModelName
 from cobuy.engine.blocks import Engine
+from cobuy.errors import CobuyError
+from cobuy.models import MODELS, model_of
 from small_shops import catalog, event, graph_of, ids, lists_of, settings, two_tastes
 
 EVENTS = [
@@ -42,7 +43,7 @@ def rearranged(spark):
     return graph_of(spark, shuffled, ITEMS, partitions=3, engine=ThreeCores(spark, 2**30))
 
 
-@pytest.fixture(scope="module", params=get_args(ModelName))
+@pytest.fixture(scope="module", params=MODELS)
 def made(request, graph):
     return request.param, lists_of(graph, chosen(request.param))
 
@@ -98,3 +99,14 @@ def test_lists_follow_the_users_taste(made):
 def test_row_order_and_partitions_change_nothing(made, rearranged):
     name, lists = made
     assert lists_of(rearranged, chosen(name)) == lists
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_search_space_holds_only_valid_settings(name):
+    for key, values in MODELS[name].search_space.items():
+        assert [attrgetter(key)(settings().changed({key: value})) for value in values] == values
+
+
+def test_an_unknown_model_gets_the_known_ones():
+    with pytest.raises(CobuyError, match=r"cannot be 'als'\. The models are popular, content, item"):
+        model_of(settings(model__name="als"))

@@ -89,7 +89,7 @@ def test_user_scores_by_neighbors_and_publishes_them(graph):
     )
     assert_lists(lists_of(graph, chosen), neighbors @ X)
 
-    [fitted] = model_of(chosen).fit(graph, chosen).values()
+    [fitted] = model_of(chosen).fit(graph).values()
     found = [
         row
         for table in rows.similar_users(graph, fitted, chosen, "run").collect()

@@ -39,7 +39,7 @@ def ndcg(ours, popular, error=0.005):
 )
 def test_each_broken_list_is_named(shop, rows, fault):
     work = shop.stage("mon", recommendations=rows, blocked_items=[{"item_id": "recalled"}])
-    (found,) = invariants.faults(None, work, 2, len(rows))
+    (found,) = invariants.faults(shop.spark, work, 2, len(rows))
     assert fault in found
 
 
@@ -48,7 +48,7 @@ def test_sound_lists_pass_however_they_are_cut_into_batches(shop, monkeypatch):
     work = shop.stage("mon", recommendations=lists(*(row for pair in rows for row in pair)))
     for size in (1, 3, 5, 10):
         monkeypatch.setattr(invariants, "_BATCH_ROWS", size)
-        assert invariants.faults(None, work, 2, 10) == []
+        assert invariants.faults(shop.spark, work, 2, 10) == []
 
 
 def test_large_lists_are_checked_by_spark_and_a_lost_file_shows(spark, shop, monkeypatch):
@@ -127,3 +127,15 @@ def test_a_truncated_export_fails_the_run_only_with_an_as_of_time(shop):
     shop.publish("untimed")
     with pytest.raises(GateError, match="volume: 2024-03-01 has 12 events"):
         shop.publish("timed")
+
+
+def test_a_backfill_is_served_only_by_force(shop):
+    noon = datetime(2024, 3, 2, 12, tzinfo=UTC)
+    shop.run("untimed", counts={"last_event_at": int(noon.timestamp())})
+    with pytest.raises(GateError, match="backfill: this run is as of 2024-03-02 00:00"):
+        shop.run("early", as_of=noon.replace(hour=0))
+    shop.run("sunday", as_of=noon + timedelta(1))
+    with pytest.raises(GateError, match="backfill"):
+        shop.run("saturday", as_of=noon + timedelta(hours=1))
+    shop.publish("saturday", force=True)
+    assert shop.column("popular_items", "run_id") == ["saturday"]

@@ -3,14 +3,14 @@ import sys
 
 import pyarrow as pa
 import pytest
+from deltalake import write_deltalake
 
 from cobuy.errors import CobuyError, GateError
 from cobuy.operate.writing import writing
-from cobuy.publish import amend, publish
+from cobuy.publish.stage import amend
 from cobuy.store import runs
 from cobuy.store.delta import Table
 from cobuy.store.location import Location
-from cobuy.store.work import Work
 from cobuy.tables import ITEM_GROUPS
 
 BROKEN = [{"user_id": "ann", "rank": 2, "item_id": "cup", "score": 1.0}]
@@ -41,7 +41,7 @@ def test_old_rows_never_pass_for_new(shop):
     shop.run("mon")
     shop.run("tue", similar_users=None, recommendations=[], metrics=None)
     assert shop.column("similar_users", "run_id") == shop.column("recommendations", "run_id") == []
-    assert runs.open_served(shop.out, "similar_users") is None
+    assert "similar_users" not in runs.served(shop.out).versions
 
 
 def test_a_failed_gate_changes_nothing_served_and_is_recorded_once(shop):
@@ -70,10 +70,10 @@ def test_force_publishes_and_is_recorded(shop):
 def test_amended_tables_join_the_served_run(shop):
     shop.run("mon")
     groups = pa.Table.from_pylist([{"item_id": "tea", "group_id": 1, "run_id": "mon"}], ITEM_GROUPS)
-    with writing(shop.out) as lease:
-        amend(Work(shop.out, "mon"), lease, {"item_groups": groups})
+    with writing(shop.out) as writer:
+        amend(writer, "mon", {"item_groups": groups})
         with pytest.raises(CobuyError, match="not the one"):
-            amend(Work(shop.out, "sun"), lease, {"item_groups": groups})
+            amend(writer, "sun", {"item_groups": groups})
     assert shop.statuses() == [("mon", "published")]
     assert [len(shop.served()[name]) for name in ("item_groups", "recommendations", "metrics")] == [1, 4, 1]
 
@@ -81,9 +81,13 @@ def test_amended_tables_join_the_served_run(shop):
 def test_a_newer_format_is_refused_by_readers_and_writers(shop):
     shop.run("mon")
     table = Table(shop.out, "runs")
-    table.append(pa.Table.from_pylist([{"run_id": "future", "format_version": 2}], table.schema))
+    write_deltalake(
+        table.location.uri,
+        pa.Table.from_pylist([{"run_id": "future", "format_version": 3}], table.schema),
+        mode="append",
+    )
     for attempt in (lambda: runs.served(shop.out), lambda: shop.run("tue")):
-        with pytest.raises(CobuyError, match=r"has format 2.*upgrade"):
+        with pytest.raises(CobuyError, match=r"has format 3.*upgrade"):
             attempt()
 
 
@@ -103,8 +107,8 @@ def test_a_path_that_delta_would_misread_is_refused(tmp_path):
         pass
 
 
-def test_publishing_needs_no_pyspark():
-    modules = "cobuy.operate.rollback, cobuy.operate.vacuum, cobuy.operate.doctor"
+def test_rollback_vacuum_and_doctor_start_without_pyspark():
+    modules = "cobuy.operate.writing, cobuy.operate.rollback, cobuy.operate.vacuum, cobuy.operate.doctor"
     subprocess.run(
         [sys.executable, "-c", f"import sys, {modules}; sys.exit('pyspark' in sys.modules)"], check=True
     )
@@ -114,9 +118,7 @@ def test_registered_names_follow_their_tables(spark, shop, tmp_path):
     spark.sql(f"CREATE DATABASE IF NOT EXISTS shop LOCATION '{tmp_path}/warehouse'")
     try:
         for run_id in ("mon", "tue"):
-            work = shop.stage(run_id, settings={"publish.database": "shop"})
-            with writing(shop.out) as lease:
-                publish(spark, work, lease)
+            shop.run(run_id, settings={"publish.database": "shop"})
         assert {row.run_id for row in spark.table("shop.recommendations").collect()} == {"tue"}
     finally:
         spark.sql("DROP DATABASE shop CASCADE")

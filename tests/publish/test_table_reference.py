@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 import pytest
+from deltalake import DeltaTable
 
-from cobuy.store.delta import Table
 from cobuy.tables import SCHEMAS
 
 PAGE = (Path(__file__).parents[2] / "docs/tables.md").read_text()
@@ -43,7 +43,7 @@ def test_the_queries_read_the_served_run(setup, shop, request):
             {"user_id": "ann", "rank": 2, "item_id": "cup", "score": 1.0, "source": "popular"},
         ],
     )
-    Table(shop.out, "recommendations").replace([])  # as if the next publish had begun
+    DeltaTable(f"{shop.out}/recommendations").delete()  # as if the next publish had begun
     scope = {"OUT": str(shop.out), "spark": request.getfixturevalue("spark") if "spark." in setup else None}
     exec(setup, scope)
     page, cart, email, visitor = ([tuple(row) for row in scope["query"](sql)] for sql in blocks("sql"))

@@ -3,9 +3,8 @@ import pytest
 
 from cobuy.cli import main
 from cobuy.operate.writing import writing
-from cobuy.publish import amend
+from cobuy.publish.stage import amend
 from cobuy.store.location import Location
-from cobuy.store.work import Work
 
 TITLES = [
     "</script><script>window.hacked=1</script>",
@@ -42,7 +41,7 @@ def reported(spark, titles, tmp_path_factory):
         {"item_id": f"i{n}", "group_id": n // 6 + 1, "size": 6, "label": titles[n // 6], "run_id": "r"}
         for n in range(12)
     ]
-    with writing(out) as lease:
-        amend(Work(out, "r"), lease, {"item_groups": pa.Table.from_pylist(groups)})
+    with writing(out) as writer:
+        amend(writer, "r", {"item_groups": pa.Table.from_pylist(groups)})
     assert main(["report", "--out", str(out)]) == 0
     return folder / "out" / "report.html"

@@ -1,4 +1,4 @@
-"""Whole runs, JVM and all, killed by SIGKILL. tests/publish/test_faults.py covers many more points."""
+"""Whole runs, JVM and all, killed by SIGKILL. tests/operate/test_faults.py covers many more points."""
 
 import shutil
 import sys
@@ -20,10 +20,10 @@ def test_one_run_killed_again_and_again_ends_whole(lab, events, local_out):
     today.write_text("timestamp,user_id,item_id\n2024-01-29T09:00:00Z,newcomer,item-0-0\n")
     cheap = ["--set", "model.name=item", "--set", "evaluate.enabled=false"]
     command = ["run", "--events", today, "--run-id", "second", *cheap]
-    killer = [sys.executable, lab.repository / "tests/publish/killer.py"]
+    killer = [sys.executable, lab.repository / "tests/change_points.py"]
 
     for point in ("before commit events", "after commit events", "after commit recommendations"):
-        assert lab.start("killed", *killer, point, out, *command).wait(300) == -9, lab.log("killed")
+        assert lab.start("killed", *killer, point, *command, "--out", out).wait(300) == -9, lab.log("killed")
         assert lab.lists(out.uri) == before, point
         for name in SCHEMAS:
             Table(out, name).read()

@@ -16,6 +16,7 @@ from cobuy.engine import csr
 from cobuy.engine.matrix import Matrix
 from cobuy.engine.panel import Measure
 from cobuy.errors import CobuyError
+from cobuy.graph.edges import is_among
 from cobuy.graph.graph import Graph
 from cobuy.models.neighbors import item_neighbors
 from cobuy.spark import arrow
@@ -90,5 +91,5 @@ def _every_pair(graph: Graph, side: str) -> DataFrame:
 
 def _liked_pairs(graph: Graph) -> DataFrame:
     """The pairs of `graph.matrix`, each once."""
-    edges = graph.user_edges.where(F.col("liked") & (F.col("kind").bitwiseAND(graph.strongest) > 0))
+    edges = graph.user_edges.where(F.col("liked") & is_among(F.col("kind"), graph.strongest))
     return edges.select("src", "dst").distinct()

@@ -20,8 +20,9 @@ from cobuy.engine.hashing import hash_fraction
 from cobuy.errors import CobuyError
 from cobuy.evaluate.metrics import Totals, per_user
 from cobuy.evaluate.ratings import rating_errors
+from cobuy.graph import kinds
 from cobuy.graph.build import build_graph
-from cobuy.graph.edges import PAIR, interactions
+from cobuy.graph.edges import PAIR, interactions, is_among
 from cobuy.graph.graph import Graph
 from cobuy.graph.history import History
 from cobuy.graph.log import Log
@@ -31,7 +32,7 @@ from cobuy.recommend.lists import Lists
 from cobuy.recommend.recommender import Recommender
 from cobuy.recommend.rules import Rules, make_rules
 from cobuy.spark.steps import cached, labeled
-from cobuy.tables import EVENT, ITEM, RATING, RELATIONSHIP, USER
+from cobuy.tables import ITEM, RATING, USER
 
 FEWEST_TEST_USERS = 10
 _SAMPLE_SEED = 1 << 30  # apart from the seeds that choose the blend's users
@@ -133,8 +134,10 @@ class Trial:
 def _test_pairs(engine: Engine, test: Log, relevant_events: tuple[str, ...]) -> DataFrame:
     """(user_id, item_id, rating, relevant) for each pair that lists should hold, or that has a low rating."""
     found = interactions(test, engine.block_count(2 * test.survey.types.total()))
-    relevant = F.col(EVENT).isin(*relevant_events) & F.col(RELATIONSHIP).isin(*tables.INTERESTS)
-    found = found.where(relevant | (F.col(RELATIONSHIP) == tables.DISLIKES))
+    relevant = is_among(
+        F.col("kind"), kinds.PURCHASE if tables.PURCHASE in relevant_events else kinds.INTEREST
+    )
+    found = found.where(relevant | (F.col("kind") == kinds.DISLIKE))
     return found.groupBy(*PAIR).agg(F.max(RATING).alias(RATING), F.bool_or(relevant).alias("relevant"))
 
 

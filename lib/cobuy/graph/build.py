@@ -49,9 +49,12 @@ def build_graph(engine: Engine, log: Log, settings: Settings, more_users: DataFr
     )
     user_ids = users.select(F.col("key").alias(USER), F.col("id").alias("src"))
     user_edges = (
-        interactions.where(F.col(RELATIONSHIP).isNotNull())
+        interactions.where(F.col("kind").isNotNull())
         .join(user_ids.hint("broadcast" if user_count <= _BROADCAST_USERS else "merge"), USER, "inner")
         .join(item_ids, ITEM, "inner")
+        .withColumns(
+            {RELATIONSHIP: edges.relationship_of(F.col("kind")), "weight": F.col("weight").cast("double")}
+        )
         .select(*tables.EDGES.names)
     )
     user_vertices = users.select("id", F.lit(tables.USER_KIND).alias("kind"), "key", "degree")

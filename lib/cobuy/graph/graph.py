@@ -65,10 +65,8 @@ class Graph:
 
     @cached_property
     def user_edges(self) -> DataFrame:
-        """The edges from users to items, with `liked`, `crawler` and their relationship's bit as `kind`."""
-        bits = (F.when(F.col(tables.RELATIONSHIP) == name, bit) for name, bit in kinds.BITS.items())
-        edges = with_liked(self.frame, self.metadata.first_user, self.metadata.crawler)
-        return edges.withColumn("kind", F.coalesce(*bits).cast("byte"))
+        """The edges from users to items, with their `kind`, `liked` and `crawler`."""
+        return with_liked(self.frame, self.metadata.first_user, self.metadata.crawler)
 
     @cached_property
     def history(self) -> Blocks[History]:

@@ -12,4 +12,4 @@ def mask(relationships: Iterable[str]) -> int:
     return sum(BITS[name] for name in relationships)
 
 
-INTEREST, REJECTION = mask(tables.INTERESTS), mask(tables.REJECTIONS)
+INTEREST, REJECTION, ANY = mask(tables.INTERESTS), mask(tables.REJECTIONS), mask(BITS)

@@ -16,9 +16,7 @@ from cobuy.ingest import period
 from cobuy.ingest.catalog.known import Catalog
 from cobuy.ingest.cleaning.times import DAY
 from cobuy.spark.steps import labeled
-from cobuy.tables import BASKET, CART, EVENT, PURCHASE, QUANTITY, RATING, RETURN, TIME, USER, VIEW
-
-OTHER = "other"  # stands for every event type that has no meaning
+from cobuy.tables import BASKET, CART, EVENT, PURCHASE, QUANTITY, RATING, TIME, USER, VIEW
 
 
 @dataclass(frozen=True)
@@ -93,7 +91,7 @@ def read_log(
     if as_of:
         events = events.where(time.isNull() | (time < period.at(period.to_micros(as_of))))
     aliases = products.aliases(events)
-    rows = transactions(events, aliases)
+    rows = by_product(events, aliases)
     log = Log(rows, Survey.of(rows), catalog, products, aliases)
     if not log.survey.types and not log.survey.guest_events:
         if not events.isEmpty():
@@ -106,12 +104,6 @@ def read_log(
     end = period.to_micros(as_of) if as_of else (max(log.survey.days) + 1) * DAY
     recent = log.events.where(time.isNull() | (time >= period.at(end - int(settings.window_days * DAY))))
     return replace(log, events=recent)
-
-
-def transactions(events: DataFrame, aliases: pa.Table) -> DataFrame:
-    """The events by product, with one type for all that have no meaning."""
-    has_meaning = F.col(EVENT).isin(PURCHASE, CART, VIEW, RETURN)
-    return by_product(events, aliases).withColumn(EVENT, F.when(has_meaning, F.col(EVENT)).otherwise(OTHER))
 
 
 def middle_of_scale(scale: tuple[float, float] | None, lowest: float, highest: float) -> float:

@@ -32,10 +32,6 @@ class Products:
             )
         return cls(settings, variants, parents)
 
-    @property
-    def merges_ids(self) -> bool:
-        return bool(self.settings.merge_case or self.settings.parent_column)
-
     def product_ids(self, ids: pa.Array) -> pa.Array:
         """Null for what is no product. The patterns are Python's, which Spark's own would misread."""
         spell = pc.utf8_upper if self.settings.merge_case else lambda text: text
@@ -49,7 +45,7 @@ class Products:
 
     def aliases(self, events: DataFrame) -> pa.Table:
         """The rows of `item_aliases`: the events' ids that are not their product's."""
-        if not (self.merges_ids or self.settings.exclude_items):
+        if not (self.settings.merge_case or self.settings.parent_column or self.settings.exclude_items):
             return tables.ITEM_ALIASES.empty_table()
         ids = arrow.collect(events.select(ITEM).distinct(), pa.schema({ITEM: pa.string()}))[
             ITEM

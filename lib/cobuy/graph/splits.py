@@ -14,7 +14,8 @@ from cobuy.engine.blocks import Blocks
 from cobuy.errors import CobuyError
 from cobuy.graph.edges import PAIR
 from cobuy.graph.graph import Graph
-from cobuy.graph.log import Log, Survey, transactions
+from cobuy.graph.log import Log, Survey
+from cobuy.graph.products import by_product
 from cobuy.ingest import period
 from cobuy.ingest.cleaning.times import DAY
 from cobuy.spark.steps import cached
@@ -65,7 +66,7 @@ def validation_pairs(graph: Graph, seed: int, latest: bool) -> Blocks[csr_array]
 def split_log(log: Log, settings: EvaluateSettings, test: DataFrame | None = None) -> Split:
     """The events to learn from and those to predict. `test` holds rows of `events`, if they are given."""
     if test is not None:
-        given = transactions(test, log.products.aliases(test))
+        given = by_product(test, log.products.aliases(test))
         return replace(_split("the test events", log, log, given), is_given=True)
     if settings.split in ("time", "last") and not log.survey.days:
         raise CobuyError(

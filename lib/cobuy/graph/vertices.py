@@ -7,8 +7,9 @@ from pyspark.sql import functions as F
 
 from cobuy import tables
 from cobuy.graph import kinds
+from cobuy.graph.edges import is_among
 from cobuy.graph.log import Log
-from cobuy.tables import BASKET, EVENT, ITEM, PURCHASE, RATING, RELATIONSHIP, RETURN, TIME, USER
+from cobuy.tables import BASKET, EVENT, ITEM, PURCHASE, RATING, TIME, USER
 
 _SALES = ("buyers", "users", "guest_orders", "orders", "repeat_buyers")
 _TIMES = ("first_sale", "last_sale")
@@ -21,32 +22,30 @@ ITEM_STATS = pa.schema(
 _USERS_PER_RANGE = 2_000_000
 
 
-def bipartite(
-    log: Log, interactions: DataFrame, relationships: tuple[str, ...] = tuple(kinds.BITS)
-) -> GraphFrame:
+def bipartite(log: Log, interactions: DataFrame, among: int = kinds.ANY) -> GraphFrame:
     """The graph on the shop's own ids, with one edge from a user to each item that they have so met."""
-    edges = interactions.where(F.col(RELATIONSHIP).isin(*relationships))
-    edges = edges.select(F.col(USER).alias("src"), F.col(ITEM).alias("dst"))
-    if len(log.survey.types) > 1 and len(relationships) > 1:
-        edges = edges.distinct()
+    edges = interactions.where(is_among(F.col("kind"), among)).select(
+        F.col(USER).alias("src"), F.col(ITEM).alias("dst")
+    )
+    edges = edges.distinct() if len(log.survey.types) > 1 else edges
     return GraphFrame(edges.select(F.explode(F.array("src", "dst")).alias("id")).distinct(), edges)
 
 
 def item_stats(log: Log, interactions: DataFrame) -> DataFrame:
     """The columns of ITEM_STATS for each item that a customer met or a guest ordered. A count may be null."""
-    event, relationship = F.col(EVENT), F.col(RELATIONSHIP)
-    orders = F.when(relationship == tables.PURCHASES, F.col("weight").cast("long"))
+    event, kind = F.col(EVENT), F.col("kind")
+    orders = F.when(kind == kinds.PURCHASE, F.col("weight"))
     stats = interactions.groupBy(ITEM).agg(
         F.sum(orders).alias("orders"),
         F.count_if(orders > 1).alias("repeat_buyers"),
-        F.min(F.when(event == PURCHASE, F.col("first_at"))).alias("first_sale"),
-        F.max(F.when(event == PURCHASE, F.col("last_at"))).alias("last_sale"),
-        F.count_if(relationship.isNull() & (event == PURCHASE)).alias("fully_returned"),
-        F.count_if(relationship.isNull() & (event == RETURN)).alias("partly_returned"),
-        F.count_if(relationship.isNotNull() & F.col(RATING).isNotNull()).alias("rated"),
-        *(F.count_if(relationship == name).alias(name) for name in kinds.BITS),
+        F.min(F.when(event == kinds.PURCHASE, F.col("first_at"))).alias("first_sale"),
+        F.max(F.when(event == kinds.PURCHASE, F.col("last_at"))).alias("last_sale"),
+        F.count_if(kind.isNull() & (event == kinds.PURCHASE)).alias("fully_returned"),
+        F.count_if(kind.isNull() & (event == kinds.RETURN)).alias("partly_returned"),
+        F.count_if(kind.isNotNull() & F.col(RATING).isNotNull()).alias("rated"),
+        *(F.count_if(kind == bit).alias(name) for name, bit in kinds.BITS.items()),
     )
-    degrees = bipartite(log, interactions, tables.INTERESTS).inDegrees.toDF(ITEM, "users")
+    degrees = bipartite(log, interactions, kinds.INTEREST).inDegrees.toDF(ITEM, "users")
     stats = stats.join(degrees, ITEM, "left").withColumn("buyers", F.col(tables.PURCHASES))
     if not log.survey.guest_events:
         return stats.withColumn("guest_orders", F.lit(0))

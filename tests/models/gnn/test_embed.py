@@ -26,17 +26,27 @@ LUCK = np.random.default_rng(0).random((USERS, ITEMS))
 BOUGHT = np.where(SAME_TASTE, 0.3, 0.01) > LUCK
 
 
-def edges_of(kind, ratings=np.nan, crawler=1000):
-    """From a users x items array of kinds, which is 0 where there is no edge."""
+def edges_of(kind, ratings=np.nan):
+    """From a users x items array of kinds, which is 0 where there is no edge. About a tenth is held out."""
     kind = np.asarray(kind, np.int8)
     users, items = places = kind.nonzero()
     rating = np.broadcast_to(np.float32(ratings), kind.shape)[places]
+    liked = np.isin(kind[places], [kinds.PURCHASE, kinds.VIEW])
     table = pa.table(
-        {"row": users, "item": items, "kind": kind[places], "weight": users * 0, "rating": rating}
+        {
+            "row": users,
+            "item": items,
+            "kind": kind[places],
+            "liked": liked,
+            "weight": users * 0,
+            "rating": rating,
+        }
     )
-    rows, hashes = range(len(kind)), [np.arange(size, dtype=np.uint32) for size in kind.shape]
-    history = History.of(table, rows, kind.shape[1], crawler)
-    return Edges(edge_block(history, rows, *hashes, strongest=kinds.PURCHASE, seed=0), *kind.shape)
+    held = csr_array((kind > 0) & (np.random.default_rng(1).random(kind.shape) < 0.1))
+    history, hashes = History.of(table, *kind.shape), np.arange(len(kind), dtype=np.uint32)
+    return Edges(
+        edge_block(history, range(len(kind)), hashes, held, strongest=kinds.PURCHASE, seed=0), *kind.shape
+    )
 
 
 def small(**values):
@@ -75,14 +85,14 @@ def test_gcn_predicts_unseen_ratings_on_any_scale(scale):
     assert SAME_TASTE[np.arange(USERS), best_unseen(ranking, rated)].mean() > 0.95
 
 
-def test_returns_dislikes_and_crawlers_teach_no_taste():
+def test_what_is_not_liked_teaches_no_taste():
     bought, viewed = kinds.PURCHASE, kinds.VIEW
-    kind = [[bought, viewed, 0], [viewed | kinds.RETURN, kinds.TOUCH, 0], [kinds.DISLIKE, 0, 0], [bought] * 3]
-    edges = edges_of(kind, [[5], [np.nan], [1], [5]], crawler=2)
-    assert edges.matrix(edges["weight"]).toarray().tolist() == [[1, 0.5, 0], [0] * 3, [0] * 3, [0] * 3]
+    kind = [[bought, viewed, 0], [viewed | kinds.RETURN, kinds.TOUCH, 0], [kinds.DISLIKE, 0, 0]]
+    edges = edges_of(kind, [[5], [np.nan], [1]])
+    assert edges.matrix(edges["weight"]).toarray().tolist() == [[1, 0.5, 0], [0] * 3, [0] * 3]
 
     ranking, ratings = embed("gcn", edges, None, small())
-    assert ranking.users.any(axis=1).tolist() == [True, False, False, False]
+    assert ranking.users.any(axis=1).tolist() == [True, False, False]
     assert ((ratings.users @ ratings.items.T)[1] > 1).all()  # without history, but on the scale
 
 
@@ -120,11 +130,9 @@ def test_validation_edges_carry_no_messages_until_the_stop_is_chosen():
     assert graphs[1].all()
 
 
-def test_validation_leaves_every_user_an_edge():
-    edges = edges_of(np.random.default_rng(0).random((3000, 20)) < 0.1)
-    held = edges.validation(np.ones(len(edges), bool))
-    assert held.any()
-    assert set(edges["user"][~held]) == set(edges["user"])
+def test_validation_takes_a_sample_of_many_users():
+    edges = edges_of(np.ones((3000, 40)))
+    assert len(set(edges["user"][edges.validation(np.ones(len(edges), bool))])) == 2000
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from cobuy.engine.matrix import Matrix
 from cobuy.errors import CobuyError
 from cobuy.evaluate.ratings import rating_errors
 from cobuy.models import gnn, model_of
-from cobuy.models.signal import USER_VECTORS
+from cobuy.models.model import USER_VECTORS
 from cobuy.store.delta import Table
 from small_shops import graph_of, settings, two_tastes
 
@@ -64,21 +64,22 @@ def test_hybrid_takes_the_score_as_a_signal_for_the_users_asked(graph):
     query_users = graph.history.map(
         lambda history, rows: history.of_users(np.array(rows) < 5), graph.users.ranges()
     )
-    fitted = model_of(chosen).fit(graph, chosen)
-    scored = model_of(chosen).signals(graph, fitted, query_users, chosen)["gnn"].scores.left.whole()
+    fitted = model_of(chosen).fit(graph)
+    signals = model_of(chosen).score(graph, fitted, query_users)
+    [scored] = [scores.left.whole() for signal, scores in signals.items() if signal.name == "gnn"]
     assert np.flatnonzero(scored.any(axis=1)).tolist() == [0, 1, 2, 3, 4]
     assert scored[:5].tolist() == fitted[USER_VECTORS].whole()[:5].tolist()
 
 
 def test_a_graph_that_is_too_large_is_refused_with_the_estimate(graph):
     with pytest.raises(CobuyError, match=r"300 users, 60 items .* needs about 0\.00\d+ GiB .* allows 0\.001"):
-        gnn.fit(graph, settings(model__name="lightgcn", gnn__memory_gb=0.001))
+        model_of(settings(model__name="lightgcn", gnn__memory_gb=0.001)).fit(graph)
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
 def test_a_missing_gpu_is_named():
     with pytest.raises(CobuyError, match="finds no GPU"):
-        gnn.check(settings(model__name="gcn", gnn__device="cuda"))
+        model_of(settings(model__name="gcn", gnn__device="cuda")).check()
 
 
 def test_without_torch_a_run_gives_the_install_command(tmp_path):

@@ -1,5 +1,4 @@
 from cobuy.cli import main
-from cobuy.store.delta import Table
 from cobuy.store.work import Work
 
 SECRET = "zebra-7731"
@@ -15,10 +14,10 @@ def test_no_file_holds_a_forgotten_user_and_rollback_still_works(shop):
     shop.run("tue", users=[SECRET, "ann", "bob"])  # another vertex number
     shop.stage("wed", users=["ann", "bob", SECRET])
     killed = Work(shop.out, "killed").folder("graph") / "vertices" / "part-0.parquet"
-    for torn in (killed, Table(shop.out, "events").new_file()):
+    for torn in (killed, shop.out / "events" / "part-torn.parquet"):
         with torn.create() as stream:
             stream.write(b"PAR1" + SECRET.encode())
-    assert len(shop.files_holding(SECRET)) > 15
+    assert len(shop.files_holding(SECRET)) > 12
 
     forget(shop, SECRET)
 

@@ -1,15 +1,20 @@
+"""Small runs, staged by hand."""
+
+import time
 from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-import pytest
 
 from cobuy.config import Settings
 from cobuy.operate.writing import writing
-from cobuy.publish import publish
+from cobuy.publish.stage import publish
+from cobuy.spark.arrow import from_table
 from cobuy.store import runs
 from cobuy.store.delta import Table
+from cobuy.store.frames import write_table
 from cobuy.store.location import Location
+from cobuy.store.releases import set_aside
 from cobuy.store.work import Manifest, Work
 from cobuy.tables import SCHEMAS
 
@@ -18,6 +23,7 @@ from cobuy.tables import SCHEMAS
 class Shop:
     """Stages small runs in the layout that the Spark stages leave, to test publishing without them."""
 
+    spark: object
     out: Location
 
     def ingest(self, users):
@@ -25,7 +31,11 @@ class Shop:
         rejects = [{"reason": "ragged row", "raw": f'2024-01-01,"{user}",tea,,,'} for user in users]
         with writing(self.out):
             for name, rows in {"events": events, "rejects": rejects}.items():
-                Table(self.out, name).append(pa.Table.from_pylist(rows, SCHEMAS[name]))
+                write_table(
+                    from_table(self.spark, pa.Table.from_pylist(rows, SCHEMAS[name])),
+                    Table(self.out, name),
+                    "append",
+                )
 
     def stage(self, run_id, users=("ann", "bob"), counts=None, settings=None, as_of=None, **changes):
         """Each keyword gives a table's rows, or None to leave the table out."""
@@ -53,11 +63,12 @@ class Shop:
             "evaluate": ["metrics"],
         }
         work = Work(self.out, run_id)
+        set_aside(work)
         manifest = Manifest(
             settings=Settings().changed(settings or {}),
             as_of=as_of,
             events_version=Table(self.out, "events").version(),
-            seconds=len(users),
+            seconds=time.monotonic(),
         )
         for stage, names in layout.items():
             folder = work.begin(stage)
@@ -69,8 +80,8 @@ class Shop:
         return work
 
     def publish(self, run_id, force=False):
-        with writing(self.out) as lease:
-            publish(None, Work(self.out, run_id), lease, force)
+        with writing(self.out) as writer:
+            publish(writer, Work(self.out, run_id), force)
 
     def run(self, run_id, force=False, **staging):
         self.stage(run_id, **staging)
@@ -83,7 +94,13 @@ class Shop:
     def served(self):
         """Every table's rows, at the versions that the served run names."""
         versions = runs.served(self.out).versions
-        return {name: Table(self.out, name).read(version).to_pylist() for name, version in versions.items()}
+        return {name: self.rows(name, version) for name, version in versions.items()}
+
+    def rows(self, table, version=None):
+        """In the order of the table's columns, since a table's files come in any."""
+        return sorted(
+            Table(self.out, table).read(version).to_pylist(), key=lambda row: list(map(str, row.values()))
+        )
 
     def statuses(self):
         return [(run.run_id, run.status) for run in runs.history(self.out)]
@@ -100,8 +117,3 @@ class Shop:
             )
 
         return [file for file in files if text.encode() in content(file)]
-
-
-@pytest.fixture
-def shop(out):
-    return Shop(out)
