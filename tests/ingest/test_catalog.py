@@ -2,7 +2,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from cobuy.config import Settings
 from cobuy.errors import CobuyError
+from cobuy.ingest.catalog.known import GIVEN, Catalog, updated
+from cobuy.ingest.inputs import locate, read_catalog
+from cobuy.ingest.unstored import read_sources
 from cobuy.tables import CATALOG
 
 SHOP = (
@@ -91,3 +95,17 @@ def test_a_list_of_ids_is_a_catalog(read_items):
 def test_an_unclear_catalog_gets_a_message(read_items, text, message):
     with pytest.raises(CobuyError, match=message):
         read_items(text)
+
+
+def test_the_log_fills_a_catalogs_gaps_with_what_it_had_said_by_the_cutoff(spark, save):
+    log = "user,item,time,title,brand\nann,A,1e9,Old,Acme\nann,B,1e9,Tea,Acme\nann,B,2e9,Chai,Acme\nann,C,2e9,Pot,\n"
+    settings = Settings()
+    _, about_items = read_sources(spark, locate([save(log.replace("e9", "0" * 9))], None, settings).events, settings)
+    items, _ = read_catalog(spark, locate([], save("id,name,brand\nA,Mug,Best\n", "items.csv"), settings).items, settings)
+
+    def known(cutoff):
+        rows = Catalog(updated(GIVEN.empty_table(), items), about_items, settings, cutoff).table.to_pylist()
+        return [(row["title"], dict(row["features"]).get("brand"), row["listed"]) for row in rows]
+
+    assert known(None) == [("Mug", ["Best"], True), ("Chai", ["Acme"], False), ("Pot", None, False)]
+    assert known(15 * 10**14) == [("Mug", ["Best"], True), ("Tea", ["Acme"], False)]

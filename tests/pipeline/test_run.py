@@ -17,23 +17,10 @@ from cobuy.store import runs
 from cobuy.store.delta import Table
 from cobuy.store.location import Location
 from cobuy.store.work import STAGES
+from commands import cobuy, lists, read
 
 pytestmark = pytest.mark.usefixtures("spark")
 ITEM_MODEL = ["--set", "model.name=item", "--set", "recommend.user_lists=true"]
-
-
-def cobuy(*words):
-    return main(list(map(str, words)))
-
-
-def read(out, name):
-    return Table(Location.of(out), name).read().to_pylist(maps_as_pydicts="strict")
-
-
-def lists(out):
-    return {
-        (row["user_id"], row["rank"]): (row["item_id"], row["score"]) for row in read(out, "recommendations")
-    }
 
 
 @pytest.fixture(scope="module")
@@ -199,3 +186,23 @@ def test_the_python_page_runs(spark, published):
         ("cy", "pot", "tea")
     ]
     assert names["next_steps"].first().timestamp.year == 2025
+
+
+def test_evaluation_only_measures_and_the_api_fits_the_same_hybrid(spark, inputs, tmp_path):
+    assert cobuy("run", *inputs, "--out", tmp_path) == 0
+    events, items = (spark.read.csv(str(path), header=True) for path in inputs[1::2])
+    found = api.fit(events, items).recommendations().collect()
+    assert runs.served(Location.of(tmp_path)).counts["blend_users"] > 50
+    assert {(row.user_id, row.rank): (row.item_id, row.score) for row in found} == lists(tmp_path)
+
+
+def test_every_job_has_a_label_and_nothing_stays_cached(spark, inputs, tmp_path):
+    store = spark.sparkContext._jsc.sc().statusStore()
+    before, cached = spark.sparkContext._jsc.sc().dagScheduler().numTotalJobs(), spark._jsparkSession.sharedState().cacheManager()
+    spark.catalog.clearCache()
+    assert cobuy("run", *inputs, "--out", tmp_path, *ITEM_MODEL) == 0
+    jobs = range(before, spark.sparkContext._jsc.sc().dagScheduler().numTotalJobs())
+    labels = [store.job(job).description() for job in jobs]
+    assert len(labels) > 20
+    assert all(label.isDefined() and "cobuy" in label.get() for label in labels)
+    assert cached.isEmpty()
