@@ -1,9 +1,9 @@
 """The product of two embeddings, each with one vector per row."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from cobuy.engine.kernels.jit import compiled
 from cobuy.engine.kernels.select import (
     LOWEST_KEY,
     keep_best,
@@ -69,7 +69,7 @@ def _unpack(keys: NDArray) -> tuple[NDArray, NDArray]:
 
 
 # Reordering lets the sum vectorize, and as above it is too fine to reach the result.
-@njit(cache=True, nogil=True, fastmath={"reassoc"})
+@compiled(fastmath={"reassoc"})
 def sums_at(left: NDArray, right: NDArray, pairs: Pattern) -> NDArray:
     """The product's entries at the given places."""
     indptr, columns = pairs

@@ -4,15 +4,13 @@ A score and its index are packed into one integer key, so that choosing is compa
 loops need no branch that the processor could mispredict.
 """
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from cobuy.engine.kernels.jit import compiled
+
 # NumPy's error model spares a check before each division, which would keep loops from being vectorized.
-kernel: Callable[[Callable[..., Any]], Callable[..., Any]] = njit(cache=True, nogil=True, error_model="numpy")
+kernel = compiled(error_model="numpy")
 u = np.uint64  # an unsigned index spares the check for a negative one
 
 LOWEST_KEY = np.iinfo(np.int64).min
