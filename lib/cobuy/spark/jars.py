@@ -1,30 +1,21 @@
 """The jars that suit the installed Spark, fetched once and cached."""
 
-import hashlib
 import logging
 import os
-import shutil
-import urllib.request
-import uuid
-from http.client import HTTPException
+import re
 from importlib.metadata import version
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pyspark
-from platformdirs import user_cache_path
 
 from cobuy.errors import CobuyError
+from cobuy.spark.cache import cache_folder, writable_cache_folder
 
 log = logging.getLogger(__name__)
 
 _MAVEN_CENTRAL = "https://repo1.maven.org/maven2"
-
-# By Spark's version. Delta's Python package is not used, because it would pin pyspark.
-_DELTA = {
-    "3.5": "delta-spark_2.12:3.3.3",
-    "4.0": "delta-spark_4.0_2.13:4.4.1",
-    "4.1": "delta-spark_4.1_2.13:4.4.1",
-}
+_TIMEOUT_SECONDS = 60
 _LAST_GRAPHFRAMES_FOR_SPARK_3 = "0.11.0"
 
 # By Hadoop's version: what its hadoop-aws was built against.
@@ -38,18 +29,21 @@ _AWS = {
 }
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("COBUY_CACHE") or user_cache_path("cobuy"))
-
-
 def delta() -> list[str]:
-    spark = ".".join(pyspark.__version__.split(".")[:2])
-    if spark not in _DELTA:
+    """The jars of the installed delta-spark, whose Python half calls into them."""
+    spark, release = _numbers(pyspark.__version__), version("delta-spark")
+    if not (3, 5, 3) <= spark < (4, 2):
         raise CobuyError(
-            f"cobuy runs on Spark {', '.join(_DELTA)}, and this is {pyspark.__version__}. "
+            f"cobuy runs on Spark 3.5.3 to 4.1, and this is {pyspark.__version__}. "
             "Install one of those, as with pip install 'pyspark==4.1.*'."
         )
-    return [f"io.delta:{_DELTA[spark]}", f"io.delta:delta-storage:{_DELTA[spark].partition(':')[2]}"]
+    scala, least = ("2.12", (3, 3)) if spark < (4,) else (f"4.{spark[1]}_2.13", (4, 1))
+    if not least <= _numbers(release) < (spark[0] + 1,):
+        raise CobuyError(
+            f"delta-spark {release} does not suit Spark {pyspark.__version__}. Install one that does: "
+            f"pip install --no-deps 'delta-spark~={least[0]}.{least[1]}'."
+        )
+    return [f"io.delta:delta-spark_{scala}:{release}", f"io.delta:delta-storage:{release}"]
 
 
 def graphframes() -> list[str]:
@@ -71,41 +65,54 @@ def s3(hadoop: str) -> list[str]:
     return [f"org.apache.hadoop:hadoop-aws:{hadoop}", *_AWS[hadoop]]
 
 
+def azure(hadoop: str) -> list[str]:
+    return [f"org.apache.hadoop:hadoop-azure:{hadoop}"]
+
+
 def jars(coordinates: list[str] | None = None) -> list[Path]:
     """The files of these Maven coordinates, by default Delta's and GraphFrames'."""
-    folder = Path(os.environ.get("COBUY_JARS") or cache_folder() / "jars").absolute()
-    return [_fetch(coordinate, folder) for coordinate in coordinates or delta() + graphframes()]
+    return [_jar(coordinate) for coordinate in coordinates or delta() + graphframes()]
 
 
-def _fetch(coordinate: str, folder: Path) -> Path:
+def _jar(coordinate: str) -> Path:
     group, artifact, release = coordinate.split(":")
-    jar = folder / f"{artifact}-{release}.jar"
-    if jar.exists():
-        return jar
-    url = f"{_MAVEN_CENTRAL}/{group.replace('.', '/')}/{artifact}/{release}/{jar.name}"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        _download(url, jar)
-    except (OSError, HTTPException) as error:
-        raise CobuyError(
-            f"{folder} lacks {jar.name}, and fetching it from Maven Central failed: {error}. "
-            "Without a network, run `cobuy doctor` on a machine that has one, "
-            "copy its jars to a folder, and name that in COBUY_JARS."
-        ) from error
+    name = f"{artifact}-{release}.jar"
+    chosen = os.environ.get("COBUY_JARS")
+    jar = Path(chosen or cache_folder() / "jars", name).absolute()
+    if not chosen and not os.access(jar, os.R_OK):
+        jar = writable_cache_folder() / "jars" / name
+    if not os.access(jar, os.R_OK):
+        _download(f"{_repository()}/{group.replace('.', '/')}/{artifact}/{release}/{name}", jar)
     return jar
 
 
+def _repository() -> str:
+    address = os.environ.get("COBUY_MAVEN") or _MAVEN_CENTRAL
+    if "@" in urlsplit(address).netloc:
+        raise CobuyError("COBUY_MAVEN holds credentials, which would end up in logs. Put them in ~/.netrc.")
+    return address.rstrip("/")
+
+
 def _download(url: str, jar: Path) -> None:
-    draft = jar.with_name(f".{uuid.uuid4().hex}")
+    import pooch  # few commands download, and importing these takes a tenth of a second
+    import requests
+
+    log.info("Fetching %s", jar.name)
+    pooch.get_logger().setLevel(logging.WARNING)
     try:
-        with urllib.request.urlopen(url, timeout=60) as body, draft.open("w+b") as file:
-            log.info("Fetching %s (%.1f MB)", jar.name, (body.length or 0) / 1e6)
-            shutil.copyfileobj(body, file)
-            file.seek(0)
-            digest = hashlib.file_digest(file, "sha1").hexdigest()
-        with urllib.request.urlopen(f"{url}.sha1", timeout=60) as checksum:
-            if digest != checksum.read(40).decode():
-                raise OSError("the download is damaged")
-        draft.replace(jar)
-    finally:
-        draft.unlink(missing_ok=True)
+        checksum = requests.get(f"{url}.sha1", timeout=_TIMEOUT_SECONDS)
+        checksum.raise_for_status()
+        downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS, chunk_size=1 << 20)
+        pooch.retrieve(url, f"sha1:{checksum.text[:40]}", jar.name, jar.parent, downloader=downloader)
+        jar.chmod(0o644)  # pooch leaves it to its owner, and a folder of jars may be shared
+    except (OSError, ValueError) as error:
+        raise CobuyError(
+            f"{jar.parent} lacks {jar.name}, and fetching it failed: {str(error).rstrip('.')}. "
+            "Name a Maven mirror in COBUY_MAVEN. Or run `cobuy doctor` on a machine with a network, "
+            "copy its jars to a folder, and name that in COBUY_JARS."
+        ) from error
+
+
+def _numbers(release: str) -> tuple[int, ...]:
+    """(3, 5, 3) for 3.5.3, and for a platform's 3.5.3-amzn-0."""
+    return tuple(map(int, re.findall(r"\d+", release)[:3]))
