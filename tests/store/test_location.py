@@ -24,3 +24,22 @@ def test_ports_containers_and_globs_are_not_credentials(url):
 def test_an_address_with_one_slash_is_not_taken_for_a_local_folder():
     with pytest.raises(CobuyError, match="neither a path nor an address"):
         Location.of("s3:/bucket/out")
+
+
+def test_an_azure_path_starts_at_the_container():
+    assert Location.of("abfss://logs@shop.dfs.core.windows.net/2024/a.csv").path == "logs/2024/a.csv"
+
+
+def test_an_azure_address_without_an_account_is_refused():
+    with pytest.raises(CobuyError, match="CONTAINER@ACCOUNT"):
+        Location.of("abfss://logs/2024").exists()
+
+
+def test_a_failed_write_leaves_the_earlier_file_and_no_draft(out):
+    file = out / "state.json"
+    file.write_json("earlier")
+    with pytest.raises(ZeroDivisionError), file.create() as stream:
+        stream.write(b"half")
+        raise ZeroDivisionError
+    assert file.read_json() == "earlier"
+    assert list(out.listing()) == [file]

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -14,10 +13,10 @@ from urllib.parse import unquote, urlsplit
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pyarrow.fs import FileInfo, FileSelector, FileSystem, FileType, LocalFileSystem, S3FileSystem
+from pyarrow.fs import FileInfo, FileSelector, FileSystem, FileType, LocalFileSystem
 
 from cobuy.errors import CobuyError
-from cobuy.spark import s3
+from cobuy.spark.stores import store_of, whole_file
 
 # A password before the host (a port is none), or a query such as a signature.
 _PASSWORD = re.compile(r"""(?<=://)[^/:@\s"]*:(?!\d+/)[^@\s"]*@""")
@@ -31,9 +30,9 @@ def without_secrets(text: str) -> str:
 
 @cache
 def _file_system(root: str) -> FileSystem:
-    if root.startswith("s3:") and s3.region():
-        return S3FileSystem(region=s3.region(), endpoint_override=s3.endpoint())
     try:
+        if store := store_of(root):
+            return store.file_system(root)
         return FileSystem.from_uri(root)[0] if root else LocalFileSystem()
     except (OSError, pa.ArrowException) as error:
         raise CobuyError(f"Cannot open {root}: {error}") from error
@@ -92,7 +91,11 @@ class Location:
 
     @property
     def fs(self) -> FileSystem:
-        return _file_system("" if self.is_local else "/".join(self.uri.split("/")[:3]))
+        return _file_system(self._root)
+
+    @property
+    def _root(self) -> str:
+        return "" if self.is_local else "/".join(self.uri.split("/")[:3])
 
     @property
     def path(self) -> str:
@@ -100,16 +103,14 @@ class Location:
         if self.is_local:
             return self.uri
         _, _, host, *rest = self.uri.split("/")
-        return "/".join(["" if self.uri.startswith("hdfs:") else host, *rest])
+        bucket = host.partition("@")[0]  # Azure's is CONTAINER@ACCOUNT
+        return "/".join(["" if self.uri.startswith("hdfs:") else bucket, *rest])
 
     @property
     def storage_options(self) -> dict[str, str]:
         """What delta-rs needs to reach the same place as `fs`."""
-        if not self.uri.startswith("s3:"):
-            return {}
-        endpoint = s3.endpoint()
-        custom = {"AWS_ENDPOINT_URL": endpoint, "AWS_ALLOW_HTTP": "true"} if endpoint else {}
-        return {"AWS_REGION": self.fs.region} | custom
+        store = store_of(self.uri)
+        return store.storage_options(self.fs) if store else {}
 
     def info(self) -> FileInfo:
         try:
@@ -133,15 +134,8 @@ class Location:
     @contextmanager
     def create(self) -> Iterator[pa.NativeFile]:
         """A stream to a file that appears whole or not at all."""
-        if self.uri.startswith(("s3:", "gs:")):
-            with self.fs.open_output_stream(self.path, compression=None) as stream:
-                yield stream
-            return
-        self.fs.create_dir(self.parent.path)
-        draft = self.parent / f".{uuid.uuid4().hex}.tmp"
-        with self.fs.open_output_stream(draft.path, compression=None) as stream:
+        with whole_file(self.fs, self.path) as stream:
             yield stream
-        self.fs.move(draft.path, self.path)
 
     def copy_to(self, target: "Location") -> None:
         """Copy a file that will never change."""
