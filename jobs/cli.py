@@ -4,4 +4,6 @@ import sys
 
 from cobuy.cli import main
 
-sys.exit(main())
+# Databricks fails a task on any SystemExit, even that of success.
+if code := main():
+    sys.exit(code)

@@ -4,4 +4,6 @@ import sys
 
 from cobuy.cli import main
 
-sys.exit(main(["ingest", *sys.argv[1:]]))
+# Databricks fails a task on any SystemExit, even that of success.
+if code := main(["ingest", *sys.argv[1:]]):
+    sys.exit(code)
