@@ -15,11 +15,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 from pyspark import RDD, StorageLevel
-from pyspark.serializers import BatchedSerializer, CPickleSerializer
 from pyspark.sql import DataFrame, SparkSession
 
 from cobuy.config.modeling import EngineSettings
-from cobuy.spark import arrow, machine
+from cobuy.spark import arrow, internals, machine
 from cobuy.spark.share import Shared
 from cobuy.spark.worker import settle
 
@@ -40,10 +39,7 @@ class Engine:
         broadcast_mb, force_grid = settings.broadcast_mb, settings.plan == "grid"
         budget = broadcast_mb * 2**20 if broadcast_mb else min(machine.memory_bytes() // 16, 2**30)
         # Spark aborts a job whose results pass this limit.
-        context = spark.sparkContext
-        assert context._jvm is not None
-        limit = context.getConf().get("spark.driver.maxResultSize", "1g")
-        limit_bytes = context._jvm.org.apache.spark.network.util.JavaUtils.byteStringAsBytes(limit)
+        limit_bytes = _bytes_in(spark.sparkContext.getConf().get("spark.driver.maxResultSize", "1g"))
         return cls(spark, int(min(budget, limit_bytes / 2 or math.inf)), force_grid)
 
     @property
@@ -104,7 +100,9 @@ class Axis:
         def make(index: int, pairs: Iterable[tuple[int, Any]]) -> Iterator[T]:
             yield join(spans[index], [cell for _, cell in pairs])
 
-        return Blocks(self, source=_unbatched(cells.partitionBy(len(self), int).mapPartitionsWithIndex(make)))
+        return Blocks(
+            self, source=internals.unbatched(cells.partitionBy(len(self), int).mapPartitionsWithIndex(make))
+        )
 
     def pack(self, frame: DataFrame, schema: pa.Schema, join: Callable[[range, pa.Table], T]) -> "Blocks[T]":
         """A frame whose first column is the row number, packed into Arrow cells before the shuffle."""
@@ -143,7 +141,7 @@ class Blocks(Generic[T]):
 
     def persist(self) -> "Blocks[T]":
         """The same blocks, computed once. Spark frees them when they are no longer referred to."""
-        return Blocks(self.axis, source=_unbatched(self.rdd()).persist(StorageLevel.MEMORY_AND_DISK))
+        return Blocks(self.axis, source=internals.unbatched(self.rdd()).persist(StorageLevel.MEMORY_AND_DISK))
 
     def collect(self) -> list[T]:
         if self.function and not self.inputs:
@@ -217,6 +215,8 @@ def in_order(numbered: Iterable[tuple[int, T]]) -> list[T]:
     return [value for _, value in sorted(numbered, key=lambda pair: pair[0])]
 
 
-def _unbatched(rdd: "RDD[T]") -> "RDD[T]":
-    # PySpark zips RDDs whose batch sizes it does not know by copying each through Python once more.
-    return rdd._reserialize(BatchedSerializer(CPickleSerializer(), 1))
+def _bytes_in(size: str) -> int:
+    """A size as Spark's settings spell it, such as 512m or 2GB."""
+    size = size.strip().lower().removesuffix("b")
+    power = "kmgtp".find(size[-1]) + 1
+    return int(size.rstrip("kmgtp")) << 10 * power

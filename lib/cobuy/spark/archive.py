@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pyspark
 
-from cobuy.spark import machine
-from cobuy.spark.jars import cache_folder, jars
+from cobuy.spark import internals, machine
+from cobuy.spark.cache import cache_folder
+from cobuy.spark.jars import jars
 
 log = logging.getLogger(__name__)
 
@@ -50,8 +51,7 @@ def _dump(classes: Path, target: Path) -> bool:
     log.info("Saving the JVM's classes, once, so that later commands start sooner")
     classes.unlink()
     classes.write_text("\n".join(lines) + "\n")
-    assert pyspark.SparkContext._jvm is not None
-    ask = pyspark.SparkContext._jvm.java.lang.System.getProperty
+    ask = internals.java_property
     options = ["-Xshare:dump", f"-XX:SharedClassListFile={classes}", f"-XX:SharedArchiveFile={target}"]
     command = [f"{ask('java.home')}/bin/java", *options, "-cp", ask("java.class.path")]
     return subprocess.run(command, capture_output=True).returncode == 0

@@ -6,10 +6,11 @@ from typing import Any
 import pyarrow as pa
 import pyspark
 from pyspark import RDD
-from pyspark.serializers import NoOpSerializer
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
+
+from cobuy.spark import internals
 
 _BATCH_ROWS = 200_000
 
@@ -33,7 +34,7 @@ def from_bytes(cell: bytes | bytearray | pa.Buffer) -> pa.Table:
 
 def collect(frame: DataFrame, schema: pa.Schema) -> pa.Table:
     """A small frame's rows on the driver."""
-    batches = frame.select(schema.names)._collect_as_arrow()  # type: ignore[operator]
+    batches = internals.collect_batches(frame.select(schema.names))
     return pa.Table.from_batches(batches).cast(schema) if batches else schema.empty_table()
 
 
@@ -61,22 +62,8 @@ def from_table(spark: SparkSession, table: pa.Table) -> DataFrame:
 
 
 def to_tables(frame: DataFrame) -> "RDD[pa.Table]":
-    """A frame's rows, as distributed Arrow tables.
-
-    These are the batches behind `toArrow`. `mapInArrow` would start a second set of Python workers, and its
-    results would pass through the JVM once more before they could be shuffled.
-    """
-    spark = frame.sparkSession
-    is_large = (
-        pyspark.__version__ >= "4" and spark.conf.get("spark.sql.execution.arrow.useLargeVarTypes") == "true"
-    )
-    schema = (
-        to_arrow_schema(frame.schema, prefers_large_types=True) if is_large else to_arrow_schema(frame.schema)
-    )
-    batches: RDD[bytes] = RDD(frame._jdf.toArrowBatchRdd().toJavaRDD(), spark.sparkContext, NoOpSerializer())
-    return batches.mapPartitions(
-        lambda cells: gather(pa.ipc.read_record_batch(cell, schema) for cell in cells)
-    )
+    """A frame's rows, as distributed Arrow tables."""
+    return internals.arrow_batches(frame).mapPartitions(lambda batches: gather(iter(batches)))
 
 
 def gather(batches: Iterator[pa.RecordBatch], limit: int = 48 << 20) -> Iterator[pa.Table]:

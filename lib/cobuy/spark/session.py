@@ -9,21 +9,28 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 
 import pyspark
-from pyspark import SparkConf, SparkContext
-from pyspark.java_gateway import launch_gateway
+from pyspark import SparkConf
 from pyspark.sql import SparkSession
 
 from cobuy.errors import CobuyError
-from cobuy.spark import jars, machine, s3
+from cobuy.spark import azure, internals, jars, machine, s3
 from cobuy.spark.archive import class_archive
+from cobuy.spark.stores import store_of
 
-_DEFAULTS = {
-    "spark.app.name": "cobuy",
-    "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
-    "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+_EXTENSIONS, _DELTA_EXTENSION = "spark.sql.extensions", "io.delta.sql.DeltaSparkSessionExtension"
+_DELTA_CATALOG = {"spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog"}
+_SQL_DEFAULTS = {
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.execution.arrow.maxRecordsPerBatch": "100000",
+    # A log can hold the year 1, which Spark 3.5 otherwise refuses to read or write.
+    "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
+    "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
+    "spark.sql.parquet.int96RebaseModeInRead": "CORRECTED",
+    "spark.sql.parquet.int96RebaseModeInWrite": "CORRECTED",
+}
+_DEFAULTS = _SQL_DEFAULTS | {
+    "spark.app.name": "cobuy",
     "spark.python.sql.dataFrameDebugging.enabled": "false",
 }
 # Most of Spark's code runs too briefly here to repay compiling, which took half of the JVM's time.
@@ -36,18 +43,18 @@ _LATE_JIT = [
 
 @contextmanager
 def session(verbose: bool = False, paths: Iterable[object] = ()) -> Iterator[SparkSession]:
-    """A session for one command. One that is already running is used as it is, and left running.
+    """A session for one command. One that is already running is borrowed, and left running.
 
-    `paths` are OUT and the inputs, as text or Locations. If any is on S3, Spark is set up to reach it.
+    `paths` are OUT and the inputs, as text or Locations. Spark is set up to reach those on S3 or Azure.
     """
-    needs_s3 = any(str(path).startswith(("s3://", "s3a://")) for path in paths)
     if running := SparkSession.getActiveSession():
-        yield with_jars(running, needs_s3)
+        with borrowed(running, paths) as spark:
+            yield spark
         return
     with ExitStack() as stack:
-        if is_embedded := "PYSPARK_GATEWAY_PORT" not in os.environ and SparkContext._gateway is None:
+        if is_embedded := "PYSPARK_GATEWAY_PORT" not in os.environ and not internals.has_jvm():
             _launch(stack.enter_context(class_archive()), verbose)
-        spark = _start(verbose, needs_s3)
+        spark = _start(verbose, _remote(paths))
         with ExitStack() as stopping:
             stopping.callback(spark.stop)
             yield spark
@@ -55,62 +62,122 @@ def session(verbose: bool = False, paths: Iterable[object] = ()) -> Iterator[Spa
                 stopping.pop_all()
 
 
+@contextmanager
+def borrowed(spark: SparkSession, paths: Iterable[object] = ()) -> Iterator[SparkSession]:
+    """The session of `with_jars`, which is Spark's active one until the block ends.
+
+    Delta looks for its catalog in the active session, whichever session it is given.
+    """
+    with internals.activated(equipped := _equipped(spark, _remote(paths))):
+        yield equipped
+
+
 def with_jars(spark: SparkSession, needs_s3: bool = False) -> SparkSession:
-    """The caller's session, with the jars that it lacks added."""
-    for jar in _load_missing_jars(needs_s3):
-        spark.sparkContext._jsc.addJar(jar)
-    return spark
+    """The caller's session if it has Delta and cobuy's defaults, or else a copy that does, with its views.
+
+    Either way it gains the jars that it lacks, and its own settings stay as they are. A copy is not
+    active, so work on Delta tables belongs in a `borrowed` block.
+    """
+    return _equipped(spark, ["s3://"] if needs_s3 else [])
 
 
-def _start(verbose: bool, needs_s3: bool) -> SparkSession:
-    SparkContext._ensure_initialized()
+def add_jars(spark: SparkSession, paths: Iterable[object] = ()) -> None:
+    """Give a running session the jars that it lacks, which is all that GraphFrames needs."""
+    internals.require_classic(spark)
+    for jar in _load_missing_jars(_remote(paths)):
+        internals.send_jar(spark, jar)
+
+
+def _equipped(spark: SparkSession, addresses: list[str]) -> SparkSession:
+    add_jars(spark, addresses)
+
+    def is_unset(key: str) -> bool:
+        return all(spark.conf.get(name, None) is None for name in (key, f"spark.hadoop.{key}"))
+
+    defaults = _SQL_DEFAULTS | _hadoop_settings(addresses)
+    settings = {key: value for key, value in defaults.items() if is_unset(key)}
+    extensions = _extensions(spark.conf.get(_EXTENSIONS, None))
+    has_delta = _DELTA_EXTENSION in extensions and not any(map(is_unset, _DELTA_CATALOG))
+    if has_delta or _has_delta_built_in():
+        return internals.copy_session(spark, settings) if settings else spark
+    return internals.copy_session(spark, settings | _DELTA_CATALOG, _with_delta(extensions))
+
+
+def _start(verbose: bool, addresses: list[str]) -> SparkSession:
+    internals.connect()
     if not verbose:
         for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):
             logging.getLogger(name).disabled = True
-    added = _load_missing_jars(needs_s3)
+    added = _load_missing_jars(addresses)
     conf = SparkConf()
     is_local = conf.get("spark.master", "local").partition("[")[0] == "local"
     defaults = _DEFAULTS | (_local_settings(verbose) if is_local else {})
-    for key, value in (defaults | (_s3_settings(is_local) if needs_s3 else {})).items():
+    defaults |= _storage_settings(addresses, is_local)
+    if not _has_delta_built_in():
+        defaults |= _DELTA_CATALOG
+        conf.set(_EXTENSIONS, ",".join(_with_delta(_extensions(conf.get(_EXTENSIONS)))))
+    for key, value in defaults.items():
         conf.setIfMissing(key, value)
     spark = SparkSession.builder.config(conf=conf).getOrCreate()
     for jar in [] if is_local else added:
-        spark.sparkContext._jsc.addJar(jar)
+        internals.send_jar(spark, jar)
     return spark
 
 
-def _load_missing_jars(needs_s3: bool) -> list[str]:
+def _has_delta_built_in() -> bool:
+    return "DATABRICKS_RUNTIME_VERSION" in os.environ
+
+
+def _extensions(setting: str | None) -> list[str]:
+    return (setting or "").replace(",", " ").split()
+
+
+def _with_delta(extensions: list[str]) -> list[str]:
+    return list(dict.fromkeys([*extensions, _DELTA_EXTENSION]))
+
+
+def _remote(paths: Iterable[object]) -> list[str]:
+    return [address for address in map(str, paths) if store_of(address)]
+
+
+def _load_missing_jars(addresses: list[str]) -> list[str]:
     """Put the jars that the running JVM lacks on its class path, so that spark-submit needs no --jars."""
-    jvm = SparkContext._jvm
-    assert jvm is not None
-    loader = jvm.java.lang.Thread.currentThread().getContextClassLoader()
-
-    def lacks(name: str) -> bool:
-        return loader.getResource(f"{name}.class") is None
-
-    missing = jars.delta() if lacks("io/delta/tables/DeltaTable") else []
-    missing += jars.graphframes() if lacks("org/graphframes/GraphFrame") else []
-    if needs_s3 and lacks("org/apache/hadoop/fs/s3a/S3AFileSystem"):
-        missing += jars.s3(jvm.org.apache.hadoop.util.VersionInfo.getVersion())
+    stores = set(map(store_of, addresses))
+    missing = [] if internals.has_class("io.delta.tables.DeltaTable") else jars.delta()
+    missing += [] if internals.has_class("org.graphframes.GraphFrame") else jars.graphframes()
+    if s3 in stores and not internals.has_class("org.apache.hadoop.fs.s3a.S3AFileSystem"):
+        missing += jars.s3(internals.hadoop_version())
+    if azure in stores and not internals.has_class("org.apache.hadoop.fs.azurebfs.AzureBlobFileSystem"):
+        missing += jars.azure(internals.hadoop_version())
     added = [jar.as_uri() for jar in jars.jars(missing)] if missing else []
     for jar in added:
-        loader.addURL(jvm.java.net.URL(jar))
+        internals.load_jar(jar)
     return added
 
 
-def _s3_settings(is_local: bool) -> dict[str, str]:
-    """Point Hadoop, and the executors' Arrow, where the AWS_* variables point the driver's Arrow."""
-    endpoint, region = s3.endpoint(), s3.region()
-    hadoop = {"endpoint": endpoint, "path.style.access": endpoint and "true", "endpoint.region": region}
-    if is_local:  # Hadoop's own chain leaves out profiles and web identities
-        hadoop["aws.credentials.provider"] = (
-            "software.amazon.awssdk.auth.credentials.DefaultCredentialsProvider"
-            if pyspark.__version__ >= "4"
-            else "com.amazonaws.auth.DefaultAWSCredentialsProviderChain"
-        )
-    settings = {f"spark.hadoop.fs.s3a.{key}": value for key, value in hadoop.items()}
-    settings |= {"spark.executorEnv.AWS_ENDPOINT_URL": endpoint, "spark.executorEnv.AWS_REGION": region}
-    return {key: value for key, value in settings.items() if value}
+def _hadoop_settings(addresses: list[str]) -> dict[str, str]:
+    """Point Hadoop where the environment points Arrow."""
+    settings: dict[str, str] = {}
+    for address in addresses:
+        if store := store_of(address):
+            settings |= store.hadoop_settings(address)
+    return settings
+
+
+def _storage_settings(addresses: list[str], is_local: bool) -> dict[str, str]:
+    """What a new application needs to reach the addresses, by Hadoop and by the executors' Arrow."""
+    hadoop = _hadoop_settings(addresses)
+    variables: dict[str, str] = {}
+    for store in filter(None, map(store_of, addresses)):
+        variables |= store.executor_variables()
+        if store is s3 and is_local:  # Hadoop's own chain leaves out profiles and web identities
+            hadoop["fs.s3a.aws.credentials.provider"] = (
+                "software.amazon.awssdk.auth.credentials.DefaultCredentialsProvider"
+                if pyspark.__version__ >= "4"
+                else "com.amazonaws.auth.DefaultAWSCredentialsProviderChain"
+            )
+    settings = {f"spark.hadoop.{key}": value for key, value in hadoop.items()}
+    return settings | {f"spark.executorEnv.{name}": value for name, value in variables.items()}
 
 
 def _local_settings(verbose: bool) -> dict[str, str]:
@@ -152,7 +219,6 @@ def _launch(archive_option: str, verbose: bool) -> None:
     }
     noise = sys.__stderr__ if verbose else subprocess.DEVNULL
     try:
-        gateway = launch_gateway(SparkConf().setAll(list(launch.items())), {"stdout": noise, "stderr": noise})
+        internals.launch(SparkConf().setAll(list(launch.items())), noise)
     except RuntimeError as error:
         raise CobuyError("Spark's JVM did not start. Run again with --verbose to see why.") from error
-    SparkContext._ensure_initialized(gateway=gateway)

@@ -3,11 +3,14 @@
 import gc
 import mmap
 import pickle
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Generic, TypeVar, cast
+from typing import Generic, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 from pyspark import Broadcast, SparkContext
+
+from cobuy.spark import internals
 
 T = TypeVar("T")
 
@@ -16,7 +19,7 @@ _MARK = b"cobuy shared arrays"
 # PySpark pickles the payload. This many bytes then precede it in the file.
 _PREAMBLE = pickle.dumps(_MARK.ljust(1 << 17), pickle.HIGHEST_PROTOCOL).index(_MARK)
 LARGE = 32 << 20
-_FILES: "WeakKeyDictionary[SparkContext, dict[Path, Any]]" = WeakKeyDictionary()
+_FILES: "WeakKeyDictionary[SparkContext, dict[Path, Callable[[], bool]]]" = WeakKeyDictionary()
 
 
 class Shared(Generic[T]):
@@ -45,10 +48,10 @@ class Shared(Generic[T]):
 
     def _mapped(self) -> memoryview | None:
         """The payload in place. A small one lies elsewhere in its file, and an encrypted one has no file."""
-        path = getattr(self._broadcast, "_path", None)
+        path = internals.broadcast_file(self._broadcast)
         if path is None:
             return None
-        with Path(path).open("rb") as file:
+        with path.open("rb") as file:
             # Copy-on-write pages are shared all the same, and spare Numba a second, read-only compilation.
             payload = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))[_PREAMBLE:]
         return payload if payload[: len(_MARK)] == _MARK else None
@@ -60,11 +63,11 @@ def _sweep(context: SparkContext, newest: Broadcast) -> None:
     Spark drops a broadcast, a cached block or a shuffle only once both Python and the JVM have collected it,
     which their few and large objects seldom bring about. PySpark never drops a broadcast's own file.
     """
-    jvm, files = context._jvm, _FILES.setdefault(context, {})
-    assert jvm is not None
-    files[Path(newest._path)] = jvm.java.lang.ref.WeakReference(newest._jbroadcast)
+    files = _FILES.setdefault(context, {})
+    if (file := internals.broadcast_file(newest)) and (is_dropped := internals.watch_broadcast(newest)):
+        files[file] = is_dropped
     gc.collect()
-    jvm.System.gc()
-    for file in [file for file, broadcast in files.items() if broadcast.get() is None]:
+    internals.collect_java_garbage()
+    for file in [file for file, is_dropped in files.items() if is_dropped()]:
         file.unlink(missing_ok=True)
         del files[file]
