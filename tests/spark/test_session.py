@@ -1,12 +1,14 @@
 import os
+import runpy
+import subprocess
+import sys
 from ipaddress import ip_address
 from pathlib import Path
 
+import pyspark
 import pytest
 
 from cobuy.cli import main
-from cobuy.errors import CobuyError
-from cobuy.spark import jars
 
 
 @pytest.mark.skipif(not Path("/proc/net/tcp").exists(), reason="reads Linux's socket tables")
@@ -24,21 +26,44 @@ def test_local_mode_listens_on_loopback_only(spark):
         assert (getattr(address, "ipv4_mapped", None) or address).is_loopback, address
 
 
-def test_jars_can_come_from_a_folder(tmp_path, monkeypatch):
-    names = [jar.name for jar in jars.jars()]
-    monkeypatch.setattr(jars, "_MAVEN_CENTRAL", (tmp_path / "unreachable").as_uri())
-    monkeypatch.setenv("COBUY_JARS", str(tmp_path))
-    for name in names[1:]:
-        (tmp_path / name).touch()
-    with pytest.raises(CobuyError, match=f"lacks {names[0]}.*COBUY_JARS"):
-        jars.jars()
-    (tmp_path / names[0]).touch()
-    assert jars.jars() == [tmp_path / name for name in names]
+def test_delta_works_for_a_caller_whose_session_lacks_it(tmp_path):
+    program = Path(__file__).with_name("callers_program.py")
+    done = subprocess.run([sys.executable, program, tmp_path], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-4000:]
+
+
+def test_under_spark_submit_delta_joins_a_users_own_extensions(tmp_path):
+    (tmp_path / "job.py").write_text(
+        "from cobuy.spark.session import session\n"
+        "with session() as spark:\n"
+        "    print(spark.conf.get('spark.sql.extensions'))\n"
+        "    spark._jsparkSession.sessionState().sqlParser().parsePlan('VACUUM events')\n"
+    )
+    home, own = Path(pyspark.__file__).parent, "com.example.Rules"  # Spark skips one that it cannot find
+    flags = ["--master", "local[1]", "-c", f"spark.sql.extensions={own}", "-c", "spark.ui.enabled=false"]
+    env = os.environ | {"SPARK_HOME": str(home), "PYSPARK_PYTHON": sys.executable}
+    command = [home / "bin/spark-submit", *flags, "job.py"]
+    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-4000:]
+    assert f"{own},io.delta.sql.DeltaSparkSessionExtension" in done.stdout
+
+
+@pytest.mark.parametrize("job", ["cli", "ingest", "graph", "similarity", "recommend", "evaluate", "publish"])
+def test_a_job_raises_system_exit_only_on_failure(job, monkeypatch):
+    script = str(Path(__file__).parents[2] / "jobs" / f"{job}.py")
+    monkeypatch.setattr("cobuy.cli.main", lambda *_: 0)
+    runpy.run_path(script)
+    monkeypatch.setattr("cobuy.cli.main", lambda *_: 3)
+    with pytest.raises(SystemExit, match="3"):
+        runpy.run_path(script)
 
 
 def test_doctor_passes_a_sound_machine(spark, out, capsys):
     assert main(["doctor", "--out", str(out)]) == 0
-    assert "ok    shared storage" in capsys.readouterr().out
+    report = capsys.readouterr().out
+    for subject in ("kernels", "shared storage", "Delta"):
+        assert f"ok    {subject}" in report
+    assert not any(info.is_file for info in out.listing(recursive=True).values())
 
 
 def test_doctor_names_each_fault_with_its_remedy(tmp_path, monkeypatch, capsys):

@@ -9,7 +9,10 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from importlib.metadata import version
-from typing import TYPE_CHECKING
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+import deltalake
 
 from cobuy.errors import CobuyError
 from cobuy.store import runs
@@ -55,8 +58,16 @@ def _examine_spark(out: Location | None, verbose: bool) -> Iterator[Finding]:
             return
         yield _find("Spark", partial(_spark, spark))
         yield (executors := _find("executors", partial(_executors, spark)))
-        if out and executors.is_fine:
-            yield _find("shared storage", partial(_shared, spark, out))
+        if not executors.is_fine:
+            return
+        yield _find("kernels", partial(_kernels, spark))
+        if out:
+            yield (shared := _find("shared storage", partial(_shared, spark, out)))
+            if shared.is_fine:
+                yield _find("Delta", partial(_delta, spark, out))
+        elif spark.sparkContext.master.startswith("local"):  # a cluster's nodes share no folder but OUT
+            folder = Location.of(stack.enter_context(TemporaryDirectory()))
+            yield _find("Delta", partial(_delta, spark, folder))
 
 
 def _find(subject: str, check: Callable[[], str]) -> Finding:
@@ -96,11 +107,14 @@ def _java() -> str:
 
 
 def _jars() -> str:
+    try:
+        from cobuy.spark.internals import has_jvm
+        from cobuy.spark.jars import jars
+    except ImportError as error:
+        raise CobuyError(f"{error}. They depend on Spark's version, so install pyspark first.") from error
 
-    if "PYSPARK_GATEWAY_PORT" in os.environ:
-        return "those that spark-submit brings, and the rest from the cache"
-    from cobuy.spark.jars import jars
-
+    if "PYSPARK_GATEWAY_PORT" in os.environ or has_jvm():
+        return "those that Spark brings, and the rest from the cache"
     files = jars()
     return f"{', '.join(file.name for file in files)} in {files[0].parent}"
 
@@ -139,6 +153,45 @@ def _executors(spark: "SparkSession") -> str:
         if theirs != describe(0)[1]:
             raise CobuyError(f"{host} has {theirs}, unlike the driver. {_SHIP}")
     return f"the driver's libraries on {', '.join(sorted(found))}"
+
+
+def _kernels(spark: "SparkSession") -> str:
+    def cache_path(_: int) -> str:
+        from cobuy.engine.kernels import select
+
+        kernel: Any = select.key_index
+        kernel(0)
+        return str(kernel.stats.cache_path)
+
+    tasks = spark.sparkContext.defaultParallelism
+    try:
+        folders = spark.sparkContext.parallelize(range(tasks), tasks).map(cache_path).collect()
+    except Exception as error:
+        raise CobuyError(
+            f"Numba fails on the executors: {_gist(error)}. It needs a folder that it can write: "
+            "name one in spark.executorEnv.NUMBA_CACHE_DIR."
+        ) from error
+    return f"compiled on the executors, and cached in {folders[0]}"
+
+
+def _delta(spark: "SparkSession", out: Location) -> str:
+    """Spark changes a table and delta-rs reads it, as in a run and a `show`."""
+    probe = _probe_in(out)
+    try:
+        from delta import DeltaTable
+
+        spark.range(2, numPartitions=1).write.format("delta").save(probe.spark)
+        DeltaTable.forPath(spark, probe.spark).delete("id = 0")
+        if (found := deltalake.DeltaTable(probe.uri, storage_options=probe.storage_options).version()) != 1:
+            raise OSError(f"delta-rs sees version {found} of a table with two commits")
+    except Exception as error:
+        raise CobuyError(
+            f"Delta does not work: {_gist(error)}. Its jars must suit Spark {spark.version} and the "
+            "delta-spark package: leave other Delta jars off the class path, and cobuy fetches those."
+        ) from error
+    finally:
+        probe.delete()
+    return "Spark changes a table, and delta-rs reads it"
 
 
 def _shared(spark: "SparkSession", out: Location) -> str:
