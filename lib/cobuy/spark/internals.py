@@ -75,6 +75,17 @@ def hadoop_version() -> str:
     return str(_java().org.apache.hadoop.util.VersionInfo.getVersion())
 
 
+def skip_local_checksums(spark: SparkSession) -> None:
+    """Spare Hadoop a .crc file beside each local file. Without this it is only slower.
+
+    Naming RawLocalFileSystem in the settings would do the same, but writes to S3 fail with it.
+    """
+    if context := _private(spark.sparkContext, "_jsc"):
+        local = _java().org.apache.hadoop.fs.FileSystem.getLocal(context.hadoopConfiguration())
+        local.setWriteChecksum(False)
+        local.setVerifyChecksum(False)
+
+
 def collect_java_garbage() -> None:
     _java().java.lang.System.gc()
 

@@ -119,6 +119,8 @@ def _start(verbose: bool, addresses: list[str]) -> SparkSession:
     for key, value in defaults.items():
         conf.setIfMissing(key, value)
     spark = SparkSession.builder.config(conf=conf).getOrCreate()
+    if is_local:
+        internals.skip_local_checksums(spark)
     for jar in [] if is_local else added:
         internals.send_jar(spark, jar)
     return spark
@@ -197,7 +199,6 @@ def _local_settings(verbose: bool) -> dict[str, str]:
         "spark.rdd.compress": "false",
         "spark.buffer.size": str(1 << 20),
         "spark.databricks.delta.snapshotPartitions": "1",
-        "spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
         # One task runs per core, so a library's own threads would only contend.
         "spark.executorEnv.OPENBLAS_NUM_THREADS": "1",
     }
