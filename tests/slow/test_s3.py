@@ -1,53 +1,57 @@
-"""Input and OUT on a real S3 server, SeaweedFS."""
+"""Input and OUT on a real S3 server, SeaweedFS, as a role that is limited to a prefix."""
 
 import json
+import os
 import subprocess
 import sys
 
 import pytest
-from pyarrow.fs import S3FileSystem
+from deltalake import write_deltalake
+from pyarrow.csv import read_csv
 
 from cobuy.errors import CobuyError
 from cobuy.store import lease
+from cobuy.store.delta import Table
 from cobuy.store.location import Location
 
 pytestmark = pytest.mark.slow
-SECRET_KEY = "not-a-real-secret"
 
 
-@pytest.fixture(scope="module")
-def bucket(lab):
-    roles = [f"-{role}.port{kind}" for role in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
-    ports = dict(zip(roles, lab.ports(len(roles)), strict=True))
-    env = {
-        "AWS_ACCESS_KEY_ID": "cobuy",
-        "AWS_SECRET_ACCESS_KEY": SECRET_KEY,
-        "AWS_REGION": "us-east-1",
-        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports['-s3.port']}",
-        "AWS_ALLOW_HTTP": "true",
-        "AWS_EC2_METADATA_DISABLED": "true",
-    }
-    flags = [f"-dir={lab.folder}", "-ip=127.0.0.1", "-s3.port.iceberg=0", "-master.volumeSizeLimitMB=64"]
-    flags += [f"{role}={port}" for role, port in ports.items()]
-    lab.start("s3", lab.program("seaweedfs", "weed"), "server", "-s3", *flags, env=env)
-    lab.wait(lambda: "Start Seaweed S3 API Server" in lab.log("s3"))
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in env.items():
-            patch.setenv(name, value)
-        admin = S3FileSystem(
-            region="us-east-1", endpoint_override=env["AWS_ENDPOINT_URL"], allow_bucket_creation=True
-        )
-        admin.create_dir("shop")
-        yield Location.of("s3://shop")
+def test_the_role_is_really_limited_to_its_prefix(bucket):
+    with pytest.raises(OSError, match="ACCESS_DENIED"):
+        bucket.parent.listing()
+    with pytest.raises(OSError, match="ACCESS_DENIED"):
+        bucket.fs.create_dir(f"{bucket.path}/folder")  # asks for the bucket
+
+
+def test_doctor_passes(lab, bucket):
+    assert "ok    Delta" in lab.cobuy("doctor", "--out", bucket / "examined").stdout
+
+
+@pytest.mark.parametrize("size", [4, 12 << 20])  # the larger is uploaded in parts
+def test_a_failed_write_leaves_the_earlier_file(bucket, size):
+    file = bucket / "state.json"
+    file.write_json("earlier")
+    with pytest.raises(ZeroDivisionError), file.create() as stream:
+        stream.write(bytes(size))
+        raise ZeroDivisionError
+    assert file.read_json() == "earlier"
+
+
+def test_a_delta_table_on_s3_is_an_input(lab, bucket, events):
+    table, out = bucket / "clicks", lab.folder / "from-delta"
+    write_deltalake(table.uri, read_csv(events), storage_options=table.storage_options)
+    lab.cobuy("ingest", "--events", table, "--out", out, "--run-id", "first")
+    assert Table(Location.of(out), "events").read().num_rows == len(events.read_text().splitlines()) - 1
 
 
 def test_a_shop_lives_on_s3(lab, bucket, events, local_out):
     with (bucket / "logs" / events.name).create() as stream:
         stream.write(events.read_bytes())
     out = bucket / "out"
-    first = lab.cobuy("run", "--events", "s3a://shop/logs", "--out", out, "--run-id", "first")
+    first = lab.cobuy("run", "--events", "s3a://shop/team/logs", "--out", out, "--run-id", "first")
     assert lab.lists(out.uri) == lab.lists(local_out)
-    assert SECRET_KEY not in first.stdout + first.stderr
+    assert os.environ["AWS_SECRET_ACCESS_KEY"] not in first.stdout + first.stderr
     shown = lab.cobuy("show", "user", "shopper-007", "--out", out, "--format", "json").stdout
     assert json.loads(shown)
 
@@ -59,7 +63,7 @@ def test_a_shop_lives_on_s3(lab, bucket, events, local_out):
     others = [row for row in lab.lists(local_out)["recommendations"] if row["user_id"] != "shopper-007"]
     assert lab.lists(out.uri)["recommendations"] == others
     assert {
-        str(file).split("/")[5] for file, info in (out / "_work").listing(True).items() if info.is_file
+        str(file).split("/")[6] for file, info in (out / "_work").listing(True).items() if info.is_file
     } == {"first"}
     for file in (file for file in out.listing(recursive=True) if file.name.endswith(".parquet")):
         assert "shopper-007" not in str(file.read_parquet().to_pydict()), file
@@ -79,5 +83,5 @@ def test_wrong_credentials_get_a_plain_message(lab, bucket):
     done = lab.cobuy(
         "show", "runs", "--out", bucket / "out", env={"AWS_SECRET_ACCESS_KEY": "hunter2"}, code=2
     )
-    assert "Cannot reach s3://shop/out" in done.stderr
+    assert "Cannot reach s3://shop/team/out" in done.stderr
     assert "hunter2" not in done.stderr

@@ -37,6 +37,7 @@ def hadoop_settings(address: str) -> dict[str, str]:
             "abfs.endpoint": endpoint.netloc,
             "always.use.https": str(endpoint.scheme == "https").lower(),
             "account.hns.enabled": "false",
+            "fns.account.service.type": "BLOB",
         }
     return {f"fs.azure.{key}": value for key, value in settings.items()}
 

@@ -147,7 +147,9 @@ class Location:
 
     def delete(self) -> None:
         kind = self.info().type
-        if kind != FileType.NotFound:
+        if kind == FileType.NotFound:
+            return
+        with suppress(FileNotFoundError):  # some stores list an empty folder that they cannot delete
             (self.fs.delete_dir if kind == FileType.Directory else self.fs.delete_file)(self.path)
 
     def read_json(self) -> Any:
