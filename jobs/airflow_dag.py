@@ -16,7 +16,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
-from airflow.sdk import DAG, Asset
+from airflow.sdk import DAG, Asset, get_current_context, task
 
 STAGES = ("ingest", "graph", "similarity", "recommend", "evaluate", "publish")
 JOBS = Path(os.environ.get("COBUY_JOBS") or Path(__file__).parent)
@@ -24,14 +24,24 @@ OUT = os.environ["COBUY_OUT"]
 
 # A run that is triggered by hand may have no logical date.
 MOMENT = "(dag_run.logical_date or dag_run.run_after)"
+# Airflow then leaves `ds` and `ds_nodash` undefined.
+DAY = f"{{% set ds = {MOMENT}.strftime('%Y-%m-%d') %}}{{% set ds_nodash = ds.replace('-', '') %}}"
+ITEMS = os.environ.get("COBUY_ITEMS")
 FLAGS = {
-    "--events": os.environ["COBUY_EVENTS"],
-    "--items": os.environ.get("COBUY_ITEMS"),
+    "--events": DAY + os.environ["COBUY_EVENTS"],
+    "--items": ITEMS and DAY + ITEMS,
     "--config": os.environ.get("COBUY_CONFIG"),
     "--out": OUT,
     "--run-id": f"{{{{ {MOMENT}.strftime('%Y%m%dT%H%M%S') }}}}",
     "--as-of": f"{{{{ {MOMENT}.isoformat() }}}}",
 }
+
+
+@task.sensor(mode="reschedule", poke_interval=30)
+def wait_for_earlier_runs() -> bool:
+    """A backfill ignores the DAG's `max_active_runs` and starts ten runs, but an OUT takes one writer."""
+    return get_current_context()["ti"].get_previous_dagrun(state="running") is None
+
 
 with DAG(
     "cobuy",
@@ -41,17 +51,18 @@ with DAG(
     max_active_runs=1,
     default_args={"retries": 2},
     doc_md=__doc__,
-):
+) as dag:
     tasks = [
         SparkSubmitOperator(
             task_id=stage,
             name=f"cobuy {stage}",
             conn_id="cobuy_spark",
+            durable=False,  # YARN's cluster mode refuses the default, and a stage is safe to submit again
             application=str(JOBS / f"{stage}.py"),
             application_args=[word for flag, value in FLAGS.items() if value for word in (flag, value)],
             outlets=[Asset(name="cobuy_tables", uri=OUT)] if stage == "publish" else [],
         )
         for stage in STAGES
     ]
-    for before, after in pairwise(tasks):
+    for before, after in pairwise([wait_for_earlier_runs(), *tasks]):
         before >> after
