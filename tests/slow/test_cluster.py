@@ -23,11 +23,12 @@ USERS_OWN = {
 
 
 @pytest.fixture(scope="module")
-def cluster(lab):
-    """The master's address, and the workers' processes."""
+def cluster(lab, bucket):
+    """The master's address, and the workers' processes. These have S3's keys, but a wrong address for it."""
     port, *others = lab.ports(4)
     env = {"SPARK_HOME": str(SPARK), "SPARK_LOCAL_IP": "127.0.0.1", "SPARK_DAEMON_MEMORY": "512m"}
     env |= {"SPARK_MASTER_OPTS": "-Dspark.master.rest.enabled=false"}
+    env |= {"AWS_ENDPOINT_URL": "http://127.0.0.1:1"}
     master = f"spark://127.0.0.1:{port}"
 
     def start(name, role, *flags):
@@ -89,6 +90,19 @@ def test_results_equal_local_modes_though_an_executor_is_killed(lab, cluster, pa
     assert USERS_OWN.items() <= properties.items()
     assert "spark.shuffle.compress" not in properties  # local mode's tuning
     assert "hunter2" not in lab.log("driver") + str(runs.history(Location.of(out)))
+
+
+def test_input_and_out_on_s3(lab, cluster, packed, bucket, events, cheap_out):
+    with (bucket / events.name).create() as stream:
+        stream.write(events.read_bytes())
+    command, env = submit(lab, cluster[0], str(lab.folder / "env/bin/python"))
+    lab.run(*command, "run", "--events", bucket / events.name, "--out", bucket / "out", *lab.cheap, env=env)
+    assert lab.lists((bucket / "out").uri) == lab.lists(cheap_out)
+
+
+def test_delta_reaches_the_executors_of_a_callers_session(lab, cluster, packed, tmp_path):
+    (*command, _), env = submit(lab, cluster[0], str(lab.folder / "env/bin/python"))
+    lab.run(*command, lab.repository / "tests/spark/callers_program.py", tmp_path, env=env)
 
 
 def test_doctor_finds_executors_without_cobuy(lab, cluster, packed):

@@ -9,7 +9,8 @@ pytestmark = pytest.mark.slow
 def test_the_quick_tests_pass(lab, spark_version):
     name = f"spark-{spark_version}"
     lab.python(name, f"pyspark=={spark_version}.*")
-    python = lab.python(name, "--editable", ".", "--group", "dev") / "bin/python"
+    delta = "delta-spark<4" if spark_version == "3.5" else "delta-spark"
+    python = lab.python(name, "--editable", ".", "--group", "dev", delta) / "bin/python"
     kept = lab.run(python, "-c", "import pyspark; print(pyspark.__version__)").stdout
     assert kept.startswith(spark_version), "installing cobuy replaced the platform's pyspark"
     pytest_run = [python, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider"]

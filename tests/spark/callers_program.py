@@ -12,8 +12,7 @@ from cobuy.spark.session import borrowed, session, with_jars
 
 folder = Path(sys.argv[1])
 mine = (
-    SparkSession.builder.master("local[2]")
-    .config("spark.ui.enabled", "false")
+    SparkSession.builder.config("spark.ui.enabled", "false")
     .config("spark.sql.shuffle.partitions", "1")
     .config("spark.databricks.delta.snapshotPartitions", "1")
     .config("spark.sql.session.timeZone", "Asia/Kathmandu")
