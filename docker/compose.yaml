@@ -9,7 +9,6 @@ x-environment: &environment
   AWS_ACCESS_KEY_ID: cobuy
   AWS_SECRET_ACCESS_KEY: ${S3_SECRET:?choose a secret for the S3 server}
   AWS_ENDPOINT_URL: http://s3:8333
-  AWS_ALLOW_HTTP: "true"
   AWS_REGION: us-east-1
 
 x-logs: &logs ${LOGS:?name the folder that holds the event logs}:/logs:ro
