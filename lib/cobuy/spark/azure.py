@@ -7,8 +7,8 @@ from pyarrow import fs as arrow_fs
 
 from cobuy.errors import CobuyError
 
-# The names that delta-rs reads. An endpoint is an emulator's, such as http://127.0.0.1:10000/ACCOUNT.
-_KEY, _ENDPOINT = "AZURE_STORAGE_ACCOUNT_KEY", "AZURE_STORAGE_ENDPOINT"
+# The names that delta-rs reads. The second is for the emulator alone, as in http://127.0.0.1:10000.
+_KEY, _ENDPOINT = "AZURE_STORAGE_ACCOUNT_KEY", "AZURITE_BLOB_STORAGE_URL"
 
 
 def file_system(root: str) -> arrow_fs.FileSystem:
@@ -25,8 +25,9 @@ def file_system(root: str) -> arrow_fs.FileSystem:
 
 
 def storage_options(fs: arrow_fs.FileSystem) -> dict[str, str]:
-    options = {name: value for name in (_KEY, _ENDPOINT) if (value := os.environ.get(name))}
-    return options | ({"AZURE_ALLOW_HTTP": "true"} if options.get(_ENDPOINT, "").startswith("http:") else {})
+    options = {_KEY: key} if (key := os.environ.get(_KEY)) else {}
+    # Azurite cannot start a listing in the middle, and delta-rs would misread the log unless told.
+    return options | ({"AZURE_STORAGE_USE_EMULATOR": "true"} if os.environ.get(_ENDPOINT) else {})
 
 
 def hadoop_settings(address: str) -> dict[str, str]:

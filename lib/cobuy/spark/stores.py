@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Protocol
 
 import pyarrow as pa
-from pyarrow.fs import FileSystem
+from pyarrow.fs import FileInfo, FileSelector, FileSystem, FileType
 
 from cobuy.spark import azure, s3
 
@@ -35,6 +35,27 @@ def store_of(address: str) -> Store | None:
     return _STORES.get(scheme) if separator else None
 
 
+def file_info(fs: FileSystem, path: str) -> FileInfo:
+    return _corrected(fs, fs.get_file_info(path))
+
+
+def list_folder(fs: FileSystem, path: str, recursive: bool) -> list[FileInfo]:
+    """In order of path. A missing folder holds nothing."""
+    found = fs.get_file_info(FileSelector(path, allow_not_found=True, recursive=recursive))
+    return sorted((_corrected(fs, info) for info in found), key=lambda info: info.path)
+
+
+def delete_folder(fs: FileSystem, path: str) -> None:
+    _drop_marker(fs, path)
+    with suppress(FileNotFoundError):  # some stores list an empty folder that they cannot delete
+        fs.delete_dir(path)
+
+
+def copy_file(fs: FileSystem, source: str, target: str) -> None:
+    _drop_marker(fs, target.rpartition("/")[0])
+    fs.copy_file(source, target)
+
+
 def whole_file(fs: FileSystem, path: str) -> AbstractContextManager[pa.NativeFile]:
     """A stream to a file that appears whole or not at all."""
     return _uploaded(fs, path) if fs.type_name in ("s3", "gcs") else _drafted(fs, path)
@@ -53,13 +74,43 @@ def _uploaded(fs: FileSystem, path: str) -> Iterator[pa.NativeFile]:
 def _drafted(fs: FileSystem, path: str) -> Iterator[pa.NativeFile]:
     folder = path.rpartition("/")[0]
     draft = f"{folder}/.{uuid.uuid4().hex}.tmp"
-    is_azure = fs.type_name == "abfs"  # needs no folders, and not every account can rename
+    is_azure = _is_azure(fs)  # needs no folders, and not every account can rename
     if not is_azure:
         fs.create_dir(folder)
     try:
         with fs.open_output_stream(draft, compression=None) as stream:
             yield stream
-        (fs.copy_file if is_azure else fs.move)(draft, path)
+        copy_file(fs, draft, path) if is_azure else fs.move(draft, path)
     finally:
         with suppress(OSError):
             fs.delete_file(draft)
+
+
+def _is_azure(fs: FileSystem) -> bool:
+    return bool(fs.type_name == "abfs")
+
+
+def _is_marker(fs: FileSystem, info: FileInfo) -> bool:
+    """On Azure's flat accounts Hadoop marks a folder with an empty blob, which Arrow lists as a file."""
+    if not (_is_azure(fs) and info.is_file and info.size == 0):
+        return False
+    try:
+        fs.open_input_file(info.path).close()
+    except FileNotFoundError:  # deleted since it was listed
+        return False
+    except OSError as error:
+        if "Not a regular file" not in str(error):  # Arrow reads the mark, but tells of it only here
+            raise
+        return True
+    return False
+
+
+def _corrected(fs: FileSystem, info: FileInfo) -> FileInfo:
+    return FileInfo(info.path, FileType.Directory) if _is_marker(fs, info) else info
+
+
+def _drop_marker(fs: FileSystem, folder: str) -> None:
+    """Arrow would take it for a file in the way. A folder with files in it needs none."""
+    if _is_azure(fs) and _is_marker(fs, fs.get_file_info(folder)):
+        with suppress(FileNotFoundError):  # another task was first
+            fs.delete_file(folder)

@@ -13,10 +13,10 @@ from urllib.parse import unquote, urlsplit
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pyarrow.fs import FileInfo, FileSelector, FileSystem, FileType, LocalFileSystem
+from pyarrow.fs import FileInfo, FileSystem, FileType, LocalFileSystem
 
 from cobuy.errors import CobuyError
-from cobuy.spark.stores import store_of, whole_file
+from cobuy.spark import stores
 
 # A password before the host (a port is none), or a query such as a signature.
 _PASSWORD = re.compile(r"""(?<=://)[^/:@\s"]*:(?!\d+/)[^@\s"]*@""")
@@ -31,7 +31,7 @@ def without_secrets(text: str) -> str:
 @cache
 def _file_system(root: str) -> FileSystem:
     try:
-        if store := store_of(root):
+        if store := stores.store_of(root):
             return store.file_system(root)
         return FileSystem.from_uri(root)[0] if root else LocalFileSystem()
     except (OSError, pa.ArrowException) as error:
@@ -109,12 +109,12 @@ class Location:
     @property
     def storage_options(self) -> dict[str, str]:
         """What delta-rs needs to reach the same place as `fs`."""
-        store = store_of(self.uri)
+        store = stores.store_of(self.uri)
         return store.storage_options(self.fs) if store else {}
 
     def info(self) -> FileInfo:
         try:
-            return self.fs.get_file_info(self.path)
+            return stores.file_info(self.fs, self.path)
         except OSError as error:  # the first call on any path, so wrong credentials show here
             raise CobuyError(f"Cannot reach {self}: {without_secrets(str(error))}") from error
 
@@ -123,8 +123,8 @@ class Location:
 
     def listing(self, recursive: bool = False) -> dict["Location", FileInfo]:
         """What the folder holds, in order of address. A missing folder holds nothing."""
-        found = self.fs.get_file_info(FileSelector(self.path, allow_not_found=True, recursive=recursive))
-        return {self / info.path[len(self.path) + 1 :]: info for info in sorted(found, key=lambda i: i.path)}
+        found = stores.list_folder(self.fs, self.path, recursive)
+        return {self / info.path[len(self.path) + 1 :]: info for info in found}
 
     def parquet_files(self) -> list["Location"]:
         return [
@@ -134,7 +134,7 @@ class Location:
     @contextmanager
     def create(self) -> Iterator[pa.NativeFile]:
         """A stream to a file that appears whole or not at all."""
-        with whole_file(self.fs, self.path) as stream:
+        with stores.whole_file(self.fs, self.path) as stream:
             yield stream
 
     def copy_to(self, target: "Location") -> None:
@@ -143,14 +143,14 @@ class Location:
             self.fs.create_dir(target.parent.path)
             with suppress(OSError):  # not every file system has hard links
                 return os.link(self.path, target.path)
-        self.fs.copy_file(self.path, target.path)
+        stores.copy_file(self.fs, self.path, target.path)
 
     def delete(self) -> None:
         kind = self.info().type
-        if kind == FileType.NotFound:
-            return
-        with suppress(FileNotFoundError):  # some stores list an empty folder that they cannot delete
-            (self.fs.delete_dir if kind == FileType.Directory else self.fs.delete_file)(self.path)
+        if kind == FileType.Directory:
+            stores.delete_folder(self.fs, self.path)
+        elif kind != FileType.NotFound:
+            self.fs.delete_file(self.path)
 
     def read_json(self) -> Any:
         with self.fs.open_input_stream(self.path) as stream:
