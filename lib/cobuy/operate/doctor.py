@@ -65,7 +65,7 @@ def _examine_spark(out: Location | None, verbose: bool) -> Iterator[Finding]:
             yield (shared := _find("shared storage", partial(_shared, spark, out)))
             if shared.is_fine:
                 yield _find("Delta", partial(_delta, spark, out))
-        elif spark.sparkContext.master.startswith("local"):  # a cluster's nodes share no folder but OUT
+        elif str(spark.sparkContext.master).startswith("local"):  # a cluster's nodes share no folder but OUT
             folder = Location.of(stack.enter_context(TemporaryDirectory()))
             yield _find("Delta", partial(_delta, spark, folder))
 
