@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -14,10 +13,10 @@ from urllib.parse import unquote, urlsplit
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pyarrow.fs import FileInfo, FileSelector, FileSystem, FileType, LocalFileSystem, S3FileSystem
+from pyarrow.fs import FileInfo, FileSystem, FileType, LocalFileSystem
 
 from cobuy.errors import CobuyError
-from cobuy.spark import s3
+from cobuy.spark import stores
 
 # A password before the host (a port is none), or a query such as a signature.
 _PASSWORD = re.compile(r"""(?<=://)[^/:@\s"]*:(?!\d+/)[^@\s"]*@""")
@@ -31,9 +30,9 @@ def without_secrets(text: str) -> str:
 
 @cache
 def _file_system(root: str) -> FileSystem:
-    if root.startswith("s3:") and s3.region():
-        return S3FileSystem(region=s3.region(), endpoint_override=s3.endpoint())
     try:
+        if store := stores.store_of(root):
+            return store.file_system(root)
         return FileSystem.from_uri(root)[0] if root else LocalFileSystem()
     except (OSError, pa.ArrowException) as error:
         raise CobuyError(f"Cannot open {root}: {error}") from error
@@ -92,7 +91,11 @@ class Location:
 
     @property
     def fs(self) -> FileSystem:
-        return _file_system("" if self.is_local else "/".join(self.uri.split("/")[:3]))
+        return _file_system(self._root)
+
+    @property
+    def _root(self) -> str:
+        return "" if self.is_local else "/".join(self.uri.split("/")[:3])
 
     @property
     def path(self) -> str:
@@ -100,20 +103,18 @@ class Location:
         if self.is_local:
             return self.uri
         _, _, host, *rest = self.uri.split("/")
-        return "/".join(["" if self.uri.startswith("hdfs:") else host, *rest])
+        bucket = host.partition("@")[0]  # Azure's is CONTAINER@ACCOUNT
+        return "/".join(["" if self.uri.startswith("hdfs:") else bucket, *rest])
 
     @property
     def storage_options(self) -> dict[str, str]:
         """What delta-rs needs to reach the same place as `fs`."""
-        if not self.uri.startswith("s3:"):
-            return {}
-        endpoint = s3.endpoint()
-        custom = {"AWS_ENDPOINT_URL": endpoint, "AWS_ALLOW_HTTP": "true"} if endpoint else {}
-        return {"AWS_REGION": self.fs.region} | custom
+        store = stores.store_of(self.uri)
+        return store.storage_options(self.fs) if store else {}
 
     def info(self) -> FileInfo:
         try:
-            return self.fs.get_file_info(self.path)
+            return stores.file_info(self.fs, self.path)
         except OSError as error:  # the first call on any path, so wrong credentials show here
             raise CobuyError(f"Cannot reach {self}: {without_secrets(str(error))}") from error
 
@@ -122,8 +123,8 @@ class Location:
 
     def listing(self, recursive: bool = False) -> dict["Location", FileInfo]:
         """What the folder holds, in order of address. A missing folder holds nothing."""
-        found = self.fs.get_file_info(FileSelector(self.path, allow_not_found=True, recursive=recursive))
-        return {self / info.path[len(self.path) + 1 :]: info for info in sorted(found, key=lambda i: i.path)}
+        found = stores.list_folder(self.fs, self.path, recursive)
+        return {self / info.path[len(self.path) + 1 :]: info for info in found}
 
     def parquet_files(self) -> list["Location"]:
         return [
@@ -133,15 +134,8 @@ class Location:
     @contextmanager
     def create(self) -> Iterator[pa.NativeFile]:
         """A stream to a file that appears whole or not at all."""
-        if self.uri.startswith(("s3:", "gs:")):
-            with self.fs.open_output_stream(self.path, compression=None) as stream:
-                yield stream
-            return
-        self.fs.create_dir(self.parent.path)
-        draft = self.parent / f".{uuid.uuid4().hex}.tmp"
-        with self.fs.open_output_stream(draft.path, compression=None) as stream:
+        with stores.whole_file(self.fs, self.path) as stream:
             yield stream
-        self.fs.move(draft.path, self.path)
 
     def copy_to(self, target: "Location") -> None:
         """Copy a file that will never change."""
@@ -149,12 +143,14 @@ class Location:
             self.fs.create_dir(target.parent.path)
             with suppress(OSError):  # not every file system has hard links
                 return os.link(self.path, target.path)
-        self.fs.copy_file(self.path, target.path)
+        stores.copy_file(self.fs, self.path, target.path)
 
     def delete(self) -> None:
         kind = self.info().type
-        if kind != FileType.NotFound:
-            (self.fs.delete_dir if kind == FileType.Directory else self.fs.delete_file)(self.path)
+        if kind == FileType.Directory:
+            stores.delete_folder(self.fs, self.path)
+        elif kind != FileType.NotFound:
+            self.fs.delete_file(self.path)
 
     def read_json(self) -> Any:
         with self.fs.open_input_stream(self.path) as stream:
