@@ -19,7 +19,9 @@ def read(out, name):
 
 
 def lists(out):
-    return {(row["user_id"], row["rank"]): (row["item_id"], row["score"]) for row in read(out, "recommendations")}
+    return {
+        (row["user_id"], row["rank"]): (row["item_id"], row["score"]) for row in read(out, "recommendations")
+    }
 
 
 def listed_items(out):

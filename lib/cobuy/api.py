@@ -24,7 +24,8 @@ from cobuy.pipeline.experiment import trial_of
 from cobuy.recommend import recommender, rows
 from cobuy.recommend.rules import make_rules
 from cobuy.spark import arrow
-from cobuy.spark.session import with_jars
+from cobuy.spark.internals import in_session
+from cobuy.spark.session import add_jars, borrowed
 from cobuy.spark.steps import step
 from cobuy.store.location import Location
 
@@ -66,7 +67,7 @@ class Recommender:
 def fit(events: DataFrame, items: DataFrame | None = None, settings: SettingsLike = None) -> Recommender:
     """Fit a model on a log and a catalog, whose columns are recognized as in files. Nothing is stored."""
     chosen, spark = _settings(settings), events.sparkSession
-    with_jars(spark)
+    add_jars(spark)
     with step(spark, "fit"):
         graph = require_interest(
             build_graph(Engine.of(spark, chosen.engine), _log(events, items, chosen), chosen)
@@ -90,7 +91,7 @@ def compare(
     """Accuracy on a split of `events`, or on `test`. By default, of the settings' model and of popularity."""
     chosen = _settings(settings)
     names = models or list(dict.fromkeys([chosen.model.name, "popular"]))
-    with_jars(events.sparkSession)
+    add_jars(events.sparkSession)
     with step(events.sparkSession, "compare"):
         trial = trial_of(
             _log(events, items, chosen), chosen, None if test is None else read_frame(test, chosen)[0]
@@ -106,7 +107,9 @@ def load_graph(
     With `neighbors`, `also_bought` is added as SIMILAR edges. With `purchases`, there is one PURCHASES edge
     for each purchase, with its `timestamp`, in place of one for each user and item.
     """
-    return stored.served_graph(with_jars(spark), Location.of(out), neighbors, purchases)
+    with borrowed(spark, [out]) as lent:
+        graph = stored.served_graph(lent, Location.of(out), neighbors, purchases)
+        return GraphFrame(in_session(spark, graph.vertices), in_session(spark, graph.edges))
 
 
 def _settings(settings: SettingsLike) -> Settings:

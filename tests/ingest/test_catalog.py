@@ -100,8 +100,12 @@ def test_an_unclear_catalog_gets_a_message(read_items, text, message):
 def test_the_log_fills_a_catalogs_gaps_with_what_it_had_said_by_the_cutoff(spark, save):
     log = "user,item,time,title,brand\nann,A,1e9,Old,Acme\nann,B,1e9,Tea,Acme\nann,B,2e9,Chai,Acme\nann,C,2e9,Pot,\n"
     settings = Settings()
-    _, about_items = read_sources(spark, locate([save(log.replace("e9", "0" * 9))], None, settings).events, settings)
-    items, _ = read_catalog(spark, locate([], save("id,name,brand\nA,Mug,Best\n", "items.csv"), settings).items, settings)
+    _, about_items = read_sources(
+        spark, locate([save(log.replace("e9", "0" * 9))], None, settings).events, settings
+    )
+    items, _ = read_catalog(
+        spark, locate([], save("id,name,brand\nA,Mug,Best\n", "items.csv"), settings).items, settings
+    )
 
     def known(cutoff):
         rows = Catalog(updated(GIVEN.empty_table(), items), about_items, settings, cutoff).table.to_pylist()

@@ -21,7 +21,10 @@ def base(spark, tmp_path_factory):
     folder = tmp_path_factory.mktemp("base")
     for run_id, days in {"mon": (0, 3), "tue": (4, 5)}.items():
         write_days(folder / "logs" / f"{run_id}.csv", *days)
-        assert cobuy("run", "--events", folder / "logs", "--out", folder / "out", "--run-id", run_id, *QUICK) == 0
+        assert (
+            cobuy("run", "--events", folder / "logs", "--out", folder / "out", "--run-id", run_id, *QUICK)
+            == 0
+        )
     write_days(folder / "logs" / "wed.csv", 5, 6)
     return folder
 
@@ -77,13 +80,24 @@ def restored(spark, out):
     sql(spark, out, "restore table {} to version as of 0", tables=TABLES[:2])
 
 
-@pytest.mark.parametrize("maintain", [by_delta_rs, with_features, *(pytest.param(each, marks=pytest.mark.slow) for each in (clustered, restored))])
-def test_maintenance_changes_no_result_and_hides_no_one_from_erasure(spark, shop, base, untouched, copy, maintain):
+@pytest.mark.parametrize(
+    "maintain",
+    [
+        by_delta_rs,
+        with_features,
+        *(pytest.param(each, marks=pytest.mark.slow) for each in (clustered, restored)),
+    ],
+)
+def test_maintenance_changes_no_result_and_hides_no_one_from_erasure(
+    spark, shop, base, untouched, copy, maintain
+):
     maintain(spark, copy)
     assert carry_on(base, copy) == untouched
     assert shop.files_holding(SECRET) == []
     if maintain is clustered:
-        assert spark.sql(f"describe detail delta.`{copy}/recommendations`").first().clusteringColumns == ["user_id"]
+        assert spark.sql(f"describe detail delta.`{copy}/recommendations`").first().clusteringColumns == [
+            "user_id"
+        ]
 
 
 @pytest.mark.parametrize("vectors", [True, pytest.param(False, marks=pytest.mark.slow)])
@@ -104,7 +118,10 @@ def test_a_restore_does_not_bring_a_dropped_file_back(spark, base, copy):
 
 @pytest.mark.parametrize(
     ("change", "remedy"),
-    [("set tblproperties ('delta.appendOnly' = true)", "'delta.appendOnly' = 'false'"), ("set tblproperties ('delta.enableTypeWidening' = true)", "DROP FEATURE typeWidening")],
+    [
+        ("set tblproperties ('delta.appendOnly' = true)", "'delta.appendOnly' = 'false'"),
+        ("set tblproperties ('delta.enableTypeWidening' = true)", "DROP FEATURE typeWidening"),
+    ],
 )
 def test_what_cannot_work_is_refused_before_anything_is_written(spark, base, copy, capsys, change, remedy):
     sql(spark, copy, f"alter table {{}} {change}", tables=["recommendations"])
@@ -118,7 +135,14 @@ def test_the_tables_are_ordinary_and_their_logs_know_no_user(base):
         table = Table(Location.of(base / "out"), name)
         [commit] = table.open().history(1)
         assert commit["operationParameters"]["mode"] == ("Append" if name == "events" else "Overwrite")
-        actions = map(json.loads, (base / "out" / name / "_delta_log" / f"{1:020}.json").read_text().splitlines())
-        counted = {column for action in actions if "add" in action for column in json.loads(action["add"]["stats"])["nullCount"]}
+        actions = map(
+            json.loads, (base / "out" / name / "_delta_log" / f"{1:020}.json").read_text().splitlines()
+        )
+        counted = {
+            column
+            for action in actions
+            if "add" in action
+            for column in json.loads(action["add"]["stats"])["nullCount"]
+        }
         assert counted >= {"item_id", "timestamp", "rank", "src", "status"} & set(table.schema.names)
         assert not counted & set(PERSONAL)

@@ -66,6 +66,8 @@ def test_a_publish_that_it_left_unfinished_is_finished(old):
     state, monday = old / "_state", runs.history(Location.of(old))[0]
     row = {"run_id": "mon", "status": "restored", "sequence": 3, "settings": monday.settings}
     intent = {"release": json.loads((state / "releases/mon.json").read_text()), "row": row}
-    (state / "publishing.json").write_text(json.dumps(intent | {"replaces": [], "metrics": None, "format_version": 1}))
+    (state / "publishing.json").write_text(
+        json.dumps(intent | {"replaces": [], "metrics": None, "format_version": 1})
+    )
     assert cobuy("rollback", "--out", old) == 0
     assert {row["run_id"] for row in read(old, "recommendations")} == {"mon"}

@@ -18,7 +18,12 @@ UNTESTED = [*ITEM, "--set", "evaluate.enabled=false"]
 def base(spark, tmp_path_factory):
     """An evaluated run with groups, in which i0 is out of stock."""
     folder = tmp_path_factory.mktemp("nightly")
-    inputs = ["--events", write_days(folder / "log.csv", 0, 5, 120), "--items", write_catalog(folder / "items.csv")]
+    inputs = [
+        "--events",
+        write_days(folder / "log.csv", 0, 5, 120),
+        "--items",
+        write_catalog(folder / "items.csv"),
+    ]
     split = ["--set", "evaluate.split=random"]
     assert cobuy("run", *inputs, "--out", folder / "out", "--run-id", "mon", *ITEM, *split) == 0
     assert cobuy("analyze", "--out", folder / "out") == 0
@@ -52,10 +57,16 @@ def test_a_republish_after_forget_keeps_titles_metrics_groups_and_the_accuracy_g
 
 
 def test_a_catalog_that_failed_or_was_rolled_back_is_forgotten(copy, tmp_path, capsys):
-    assert cobuy("republish", "--out", copy, "--items", write_catalog(tmp_path / "all.csv", out_of_stock=())) == 0
+    assert (
+        cobuy("republish", "--out", copy, "--items", write_catalog(tmp_path / "all.csv", out_of_stock=()))
+        == 0
+    )
     assert "i0" in listed_items(copy)
     assert cobuy("rollback", "--out", copy) == 0
-    assert cobuy("republish", "--out", copy, "--items", write_catalog(tmp_path / "cut.csv", range(1, 7), [1])) == 3
+    assert (
+        cobuy("republish", "--out", copy, "--items", write_catalog(tmp_path / "cut.csv", range(1, 7), [1]))
+        == 3
+    )
     assert "catalog: 6 catalog items, against 60" in capsys.readouterr().err
     assert cobuy("run", "--out", copy, *UNTESTED) == 0
     assert {"i0", "i1"} & listed_items(copy) == {"i1"}
@@ -71,20 +82,38 @@ def test_a_failed_rerun_of_the_served_id_leaves_its_model_to_republish(copy, tmp
     before = lists(copy)
     poisoned = write_days(tmp_path / "bad.csv", 6, 6)
     poisoned.write_text(poisoned.read_text().replace(",i", ",BAD"))
-    assert cobuy("run", "--events", poisoned, "--out", copy, "--run-id", "mon", *UNTESTED, "--as-of", "2024-06-01") == 3
+    assert (
+        cobuy(
+            "run", "--events", poisoned, "--out", copy, "--run-id", "mon", *UNTESTED, "--as-of", "2024-06-01"
+        )
+        == 3
+    )
     assert cobuy("vacuum", "--out", copy, "--keep", 1) == cobuy("republish", "--out", copy) == 0
     assert lists(copy) == before
 
 
 def test_a_republish_between_stages_holds_and_its_deny_lasts_until_lifted(copy, tmp_path):
-    flags = ["--out", copy, "--run-id", "tue", "--items", write_catalog(tmp_path / "c.csv", out_of_stock=[0, 3]), *UNTESTED]
+    flags = [
+        "--out",
+        copy,
+        "--run-id",
+        "tue",
+        "--items",
+        write_catalog(tmp_path / "c.csv", out_of_stock=[0, 3]),
+        *UNTESTED,
+    ]
     for stage in ("ingest", "graph", "similarity", "recommend"):
         assert cobuy(stage, *flags) == 0
-    assert cobuy("republish", "--out", copy, "--items", stock_file(tmp_path, i1="no"), "--set", "rules.deny=i2") == 0
+    assert (
+        cobuy("republish", "--out", copy, "--items", stock_file(tmp_path, i1="no"), "--set", "rules.deny=i2")
+        == 0
+    )
     assert cobuy("vacuum", "--out", copy) == cobuy("publish", *flags) == 0
     assert runs.served(Location.of(copy)).run_id == "tue"
     assert {row["item_id"] for row in read(copy, "blocked_items")} == {"i0", "i1", "i2", "i3"}
-    assert not {"i1", "i2"} & (listed_items(copy) | {row["similar_item_id"] for row in read(copy, "similar_items")})
+    assert not {"i1", "i2"} & (
+        listed_items(copy) | {row["similar_item_id"] for row in read(copy, "similar_items")}
+    )
 
     assert cobuy("run", "--out", copy, *UNTESTED) == 0
     assert "i2" not in listed_items(copy)
@@ -117,7 +146,9 @@ def test_a_disk_that_fills_during_publish_leaves_the_last_run_in_every_table(cop
         patch.setattr(DataFrameWriter, "save", full)
         assert cobuy("republish", "--out", copy, "--set", "rules.deny=i1") == 2
     assert "disk is full" in capsys.readouterr().err
-    assert {row["run_id"] for name in ("recommendations", "similar_items", "metrics") for row in read(copy, name)} == {"mon"}
+    assert {
+        row["run_id"] for name in ("recommendations", "similar_items", "metrics") for row in read(copy, name)
+    } == {"mon"}
     assert cobuy("vacuum", "--out", copy, "--keep", 1) == 0
     assert lists(copy) == before
 

@@ -51,15 +51,28 @@ class Shop:
     def export(self):
         """New days and some earlier ones, under a new name or an old one. One variant corrects a line a day."""
         self.today += self.rng.randint(0, 1)
-        days, variant = range(max(0, self.today - self.rng.randint(0, 2)), self.today + 1), self.rng.randint(0, 1)
+        days, variant = (
+            range(max(0, self.today - self.rng.randint(0, 2)), self.today + 1),
+            self.rng.randint(0, 1),
+        )
         rows = {
-            (f"shopper-{(3 * day + hour) % 40:02}", ITEMS[(day + hour + variant * (hour == 2)) % 60], START + timedelta(day, hours=hour))
+            (
+                f"shopper-{(3 * day + hour) % 40:02}",
+                ITEMS[(day + hour + variant * (hour == 2)) % 60],
+                START + timedelta(day, hours=hour),
+            )
             for day in days
             for hour in range(5)
         }
-        rows |= {("regular", ITEMS[day % 60], START + timedelta(day, hours=hour)) for day in days for hour in (-1, 5)}
+        rows |= {
+            ("regular", ITEMS[day % 60], START + timedelta(day, hours=hour))
+            for day in days
+            for hour in (-1, 5)
+        }
         file = self.folder / self.rng.choice(["latest.csv", "latest.csv", f"{self.today}.csv"])
-        file.write_text("user_id,item_id,timestamp\n" + "".join(f"{u},{i},{t:%F %T}\n" for u, i, t in sorted(rows)))
+        file.write_text(
+            "user_id,item_id,timestamp\n" + "".join(f"{u},{i},{t:%F %T}\n" for u, i, t in sorted(rows))
+        )
         first, last = min(row[2] for row in rows), max(row[2] for row in rows)
         self.held[file] = {event for event in self.held[file] if not first <= event[2] <= last} | rows
         return file
@@ -67,7 +80,9 @@ class Shop:
     def catalog(self, items=ITEMS, stock_only=False):
         gone = frozenset(self.rng.sample(items, 2))
         rows = (f"{item},{item not in gone}" + f",Thing {item}" * (not stock_only) for item in items)
-        (self.folder / "items.csv").write_text("\n".join(["item_id,in_stock" + ",title" * (not stock_only), *rows]))
+        (self.folder / "items.csv").write_text(
+            "\n".join(["item_id,in_stock" + ",title" * (not stock_only), *rows])
+        )
         return self.folder / "items.csv", gone
 
     def publish(self, served):
@@ -86,7 +101,14 @@ class Shop:
 
     def failed_rerun(self):
         """The served id again, with new events and a catalog that is cut short."""
-        words = ["--events", self.export(), "--items", self.catalog(ITEMS[:5])[0], "--run-id", self.served.run_id]
+        words = [
+            "--events",
+            self.export(),
+            "--items",
+            self.catalog(ITEMS[:5])[0],
+            "--run-id",
+            self.served.run_id,
+        ]
         self.command("run", *words, *SETTINGS, code=3)
 
     def bad_catalog(self):
@@ -131,7 +153,9 @@ class Shop:
         assert sorted(stored) == sorted(self.events)
         served, rows = self.served, read(self.out, "recommendations")
         assert runs.served(Location.of(self.out)).run_id == served.run_id
-        assert {(row["run_id"], row["user_id"]) for row in rows} == {(served.run_id, user) for user in served.users - self.erased}
+        assert {(row["run_id"], row["user_id"]) for row in rows} == {
+            (served.run_id, user) for user in served.users - self.erased
+        }
         blocked = dict.fromkeys(served.out_of_stock, "out of stock") | dict.fromkeys(served.denied, "denied")
         assert {row["item_id"]: row["reason"] for row in read(self.out, "blocked_items")} == blocked
         assert not blocked.keys() & {row["item_id"] for row in rows}
@@ -142,7 +166,14 @@ class Shop:
 def test_out_follows_the_model(spark, tmp_path):
     rng = random.Random(int(os.environ.get("COBUY_SEED", 0)))
     shop, steps = Shop(tmp_path, rng), int(os.environ.get("COBUY_STEPS", 26))
-    deck = [shop.export_run, shop.failed_rerun, shop.bad_catalog, shop.missing_export, shop.restock, shop.deny]
+    deck = [
+        shop.export_run,
+        shop.failed_rerun,
+        shop.bad_catalog,
+        shop.missing_export,
+        shop.restock,
+        shop.deny,
+    ]
     deck += [shop.export_run, shop.forget, shop.drop, *[shop.rollback, shop.vacuum] * 2]
     for step in range(steps):
         if step % len(deck) == 0:

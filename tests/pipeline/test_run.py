@@ -10,7 +10,6 @@ import pytest
 from pyspark.sql import functions as F
 
 from cobuy import api, tables
-from cobuy.cli import main
 from cobuy.config import load_settings
 from cobuy.demo import write_shop
 from cobuy.store import runs
@@ -198,7 +197,10 @@ def test_evaluation_only_measures_and_the_api_fits_the_same_hybrid(spark, inputs
 
 def test_every_job_has_a_label_and_nothing_stays_cached(spark, inputs, tmp_path):
     store = spark.sparkContext._jsc.sc().statusStore()
-    before, cached = spark.sparkContext._jsc.sc().dagScheduler().numTotalJobs(), spark._jsparkSession.sharedState().cacheManager()
+    before, cached = (
+        spark.sparkContext._jsc.sc().dagScheduler().numTotalJobs(),
+        spark._jsparkSession.sharedState().cacheManager(),
+    )
     spark.catalog.clearCache()
     assert cobuy("run", *inputs, "--out", tmp_path, *ITEM_MODEL) == 0
     jobs = range(before, spark.sparkContext._jsc.sc().dagScheduler().numTotalJobs())

@@ -8,7 +8,7 @@ from delta import DeltaTable
 from pyspark.sql import SparkSession
 
 from cobuy.spark.internals import in_session
-from cobuy.spark.session import borrowed, session, with_jars
+from cobuy.spark.session import borrowed, session
 
 folder = Path(sys.argv[1])
 mine = (
@@ -50,7 +50,6 @@ def assert_untouched():
 with session() as spark, ThreadPoolExecutor(1) as pool:
     frame = pool.submit(use_delta, spark, str(folder / "table")).result()
     assert spark.conf.get("spark.sql.session.timeZone") == "Asia/Kathmandu"
-    assert with_jars(spark) is spark
     result = in_session(mine, frame)
     spark.sql("SELECT timestamp '0001-01-02' AS at").write.parquet(str(folder / "ancient"))
     assert spark.read.parquet(str(folder / "ancient")).selectExpr("year(at)").first()[0] == 1
@@ -61,5 +60,6 @@ assert ids(mine.table("result")) == [0, 2, 3, 4]
 moved = (folder / "table").rename(folder / "moved")  # to a path that Delta has not cached
 with borrowed(mine) as spark:
     assert ids(spark.read.format("delta").load(str(moved))) == [0, 2, 3, 4]
-assert ids(with_jars(mine).table("four")) == [0, 1, 2, 3]
+with borrowed(mine) as lent:
+    assert ids(lent.table("four")) == [0, 1, 2, 3]
 assert_untouched()

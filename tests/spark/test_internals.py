@@ -15,7 +15,7 @@ import cobuy
 from cobuy.engine.blocks import Engine
 from cobuy.errors import CobuyError
 from cobuy.spark import arrow, internals
-from cobuy.spark.session import with_jars
+from cobuy.spark.session import add_jars
 from cobuy.spark.share import LARGE, Shared
 
 ROWS = pa.table(
@@ -97,7 +97,7 @@ def test_a_frame_changes_session_through_python(spark, without):
 def test_a_session_without_a_jvm_is_refused_with_the_remedy(spark, without, name):
     without(name)
     with pytest.raises(CobuyError, match="without Spark Connect"):
-        with_jars(spark)
+        add_jars(spark)
 
 
 def test_a_session_that_cannot_be_copied_is_told_what_to_set(spark):

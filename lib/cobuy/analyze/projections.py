@@ -20,7 +20,8 @@ from cobuy.graph.edges import is_among
 from cobuy.graph.graph import Graph
 from cobuy.models.neighbors import item_neighbors
 from cobuy.spark import arrow
-from cobuy.spark.session import with_jars
+from cobuy.spark.internals import in_session
+from cobuy.spark.session import borrowed
 from cobuy.store import runs
 from cobuy.store.location import Location
 
@@ -48,18 +49,20 @@ def projection(
     if top_k is not None and top_k < 1:
         raise CobuyError(f"top_k must be at least 1, or None for the full projection, but is {top_k}.")
     run = runs.served(Location.of(out))
-    graph = graph_of(with_jars(spark), Location.of(out), Settings.model_validate(run.settings))
-    bought = graph.matrix(graph.strongest)
-    # The projection is onto this matrix's columns.
-    matrix, first = (bought, 0) if side == "items" else (bought.T, graph.metadata.first_user)
-    if top_k:
-        edges = _heaviest(matrix, top_k, first)
-    else:
-        _refuse_enormous(matrix, side, max_pairs)
-        edges = _every_pair(graph, side)
-    edges = edges.where(F.col("weight") >= min_weight)
-    vertices = graph.frame.vertices.where(F.col("id").between(first, first + matrix.columns.size - 1))
-    return GraphFrame(vertices, edges if weighted else edges.drop("weight"))
+    with borrowed(spark, [out]) as lent:
+        graph = graph_of(lent, Location.of(out), Settings.model_validate(run.settings))
+        bought = graph.matrix(graph.strongest)
+        # The projection is onto this matrix's columns.
+        matrix, first = (bought, 0) if side == "items" else (bought.T, graph.metadata.first_user)
+        if top_k:
+            edges = _heaviest(matrix, top_k, first)
+        else:
+            _refuse_enormous(matrix, side, max_pairs)
+            edges = _every_pair(graph, side)
+        edges = edges.where(F.col("weight") >= min_weight)
+        vertices = graph.frame.vertices.where(F.col("id").between(first, first + matrix.columns.size - 1))
+        edges = edges if weighted else edges.drop("weight")
+        return GraphFrame(in_session(spark, vertices), in_session(spark, edges))
 
 
 def _heaviest(matrix: Matrix, k: int, first: int) -> DataFrame:

@@ -26,17 +26,37 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     try:
-        with _progress_to_stderr():
+        with _progress_to_stderr(), _diagnosing(getattr(args, "out", None)):
             args.handler(args)
         sys.stdout.flush()
     except CobuyError as error:
         print(error, file=sys.stderr)
         return error.exit_code
     except KeyboardInterrupt:
+        print(
+            "Interrupted. The last good run is still served, and the command can be run again.",
+            file=sys.stderr,
+        )
         return 130
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 0
+
+
+@contextmanager
+def _diagnosing(out: str | None) -> Iterator[None]:
+    """A full disk or a damaged file is no bug, and gets a message in place of a stack trace."""
+    try:
+        yield
+    except (CobuyError, BrokenPipeError):
+        raise
+    except Exception as error:
+        from cobuy.operate.diagnosis import diagnose
+        from cobuy.store.location import Location
+
+        if out and (fault := diagnose(error, Location.of(out))):
+            raise fault from error
+        raise
 
 
 @contextmanager

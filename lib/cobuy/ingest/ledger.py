@@ -45,13 +45,17 @@ def folder(out: Location) -> Location:
 def load(out: Location) -> dict[str, Entry]:
     file, has_table = folder(out) / "files.json", Table(out, "events").open() is not None
     if has_table and not file.exists():
-        raise CobuyError(
-            f"{file} is missing, which says what files the events came from. Restore its folder from a backup. "
-            "Or write {} to it: every log is then read again, dropped ones too, and no event is stored twice."
-        )
+        raise lost(file)
     entries = {name: Entry(**entry) for name, entry in (file.read_json() if file.exists() else {}).items()}
     # If someone has deleted the table, no file is in it.
     return entries if has_table else {name: Entry() for name in entries}
+
+
+def lost(file: Location) -> CobuyError:
+    return CobuyError(
+        f"{file} is missing. Restore its folder from a backup. Or write {{}} to {file.parent / 'files.json'}: "
+        "every log is then read again, dropped ones too, and no event is stored twice."
+    )
 
 
 def undone(out: Location, entries: dict[str, Entry]) -> set[str]:

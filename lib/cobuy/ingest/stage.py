@@ -128,7 +128,11 @@ def drop(spark: SparkSession, out: Location, names: set[str], before_commit: Cal
 def stored_descriptions(out: Location) -> pa.Table:
     """What the stored events say of their items."""
     file = ledger.folder(out) / "described.parquet"
-    return described.from_stored(file.read_parquet()) if file.exists() else described.DESCRIBED.empty_table()
+    if file.exists():
+        return described.from_stored(file.read_parquet())
+    if any(entry.version >= 0 for entry in ledger.load(out).values()):
+        raise ledger.lost(file)
+    return described.DESCRIBED.empty_table()
 
 
 def _replace(change: Change, events: Table, source: Source, known: Entry) -> bool:

@@ -22,7 +22,9 @@ _FULL = re.compile("No space left on device|Disk quota exceeded", re.IGNORECASE)
 def diagnose(error: Exception, out: Location) -> CobuyError | None:
     """Each library words these faults in its own way, and few name the file, so OUT itself is examined."""
     if _FULL.search("".join(traceback.format_exception(error))):
-        return CobuyError(f"A disk is full: {_free_space(out)}. Make room, as with `cobuy vacuum`, and run the command again.")
+        return CobuyError(
+            f"A disk is full: {_free_space(out)}. Make room, as with `cobuy vacuum`, and run the command again."
+        )
     for table in (Table(out, name) for name in SCHEMAS):
         for file in _live_files(table):
             if fault := _fault(file):
@@ -32,7 +34,11 @@ def diagnose(error: Exception, out: Location) -> CobuyError | None:
                 )
     for folder in ("_state", "_ingest", "_work"):
         for file in (out / folder).listing(recursive=True):
-            if file.name.endswith((".json", ".parquet", ".arrow")) and "/_temporary/" not in file.uri and _fault(file):
+            if (
+                file.name.endswith((".json", ".parquet", ".arrow"))
+                and "/_temporary/" not in file.uri
+                and _fault(file)
+            ):
                 remedy = ", or delete its run's folder and make a new run with --items" * (folder == "_work")
                 return CobuyError(f"{file} is damaged. Restore it from a backup{remedy}.")
     return None
@@ -43,7 +49,9 @@ def _free_space(out: Location) -> str:
     scratch = os.environ.get("SPARK_LOCAL_DIRS", tempfile.gettempdir()).split(",")[0]
     places["Spark's scratch folder (SPARK_LOCAL_DIRS)"] = scratch
     free = {name: shutil.disk_usage(path).free for name, path in places.items() if Location(path).exists()}
-    return ", and ".join(f"{name}, {places[name]}, has {size / 1e6:,.1f} MB free" for name, size in free.items())
+    return ", and ".join(
+        f"{name}, {places[name]}, has {size / 1e6:,.1f} MB free" for name, size in free.items()
+    )
 
 
 def _live_files(table: Table) -> Iterator[Location]:

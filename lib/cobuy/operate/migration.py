@@ -10,9 +10,11 @@ from typing import Any
 import pyarrow as pa
 from pydantic_core import to_json
 
+from cobuy.errors import CobuyError
 from cobuy.publish.release import Switch, intent_file, tables_to_replace
 from cobuy.store import runs
 from cobuy.store.delta import Table
+from cobuy.store.erased import Erased, erased_file
 from cobuy.store.location import Location
 from cobuy.store.releases import Release, release_file, releases
 from cobuy.store.work import GIVEN_CATALOG, Work, works
@@ -26,7 +28,13 @@ def is_outdated(out: Location) -> bool:
 def upgrade(out: Location) -> None:
     if not is_outdated(out):
         runs.refuse_newer(out, _marker(out).read_json()["format_version"])
+        if not erased_file(out).exists():
+            raise CobuyError(
+                f"{erased_file(out)} is missing, which keeps erased users out. Restore it. "
+                f"Or delete {_marker(out)}, and run `cobuy forget` again for all of them."
+            )
         return
+    Erased.load(out).save(out)  # from here on, its absence means a loss
     for run_id in releases(out):
         if "files" in (stored := release_file(out, run_id).read_json()):
             release = _as_folder(out, stored)

@@ -28,6 +28,11 @@ def writing(
     """Be the only writer of OUT, after finishing whatever the last one left half done."""
     if not (out / "_state").exists():
         _refuse_foreign_tables(out)
+        if runs.history(out):
+            raise CobuyError(
+                f"{out / '_state'} is missing, which holds the erased users and the runs to roll back to. Restore "
+                "it. Or put any file in such a folder, and run `cobuy forget` again for every erased user."
+            )
     with hold(out) as lease, ExitStack() as stack:
 
         def start_spark() -> "SparkSession":

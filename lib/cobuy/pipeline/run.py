@@ -102,7 +102,12 @@ def _run_stages(job: Job, by_name: Mapping[str, stages.Stage]) -> None:
         with _progress(job, name) as seconds:
             outcome = stage(job, job.work.begin(name))
             job.writer.check()
-            job.work.finish(name, job.shared.model_copy(update=vars(outcome) | {"seconds": seconds()}))
+            job.work.finish(
+                name,
+                job.shared.model_copy(
+                    update=vars(outcome) | {"seconds": seconds(), "files": job.work.files(name)}
+                ),
+            )
         for note in outcome.notes:
             log.info("  %s", printable(note))
 
@@ -155,6 +160,7 @@ def _following(work: Work, stage: str, settings: Settings, as_of: datetime | Non
             f"Stage {previous} of run {work.run_id} ran with another {changed[0]}. "
             "Give every stage of a run the same --config, --set and --as-of."
         )
+    work.require_whole()
     commits = Table(work.out, "events").commits_since(manifest.events_version or 0)
     if any(not commit.get("operation", "").startswith(_MAINTENANCE) for commit in commits):
         raise CobuyError(f"The events changed after run {work.run_id} read them. Start it again from ingest.")

@@ -87,6 +87,7 @@ def _write_tables(writer: Writer, switch: Switch) -> None:
     from cobuy.store.staging import read_staged
 
     spark, staged = writer.spark, switch.release.work(out).staged()
+    switch.release.work(out).require_whole()
     if lost := [name for name in switch.release.tables if name not in staged]:
         raise CobuyError(
             f"The rows of {lost[0]} are gone from {switch.release.work(out).root}. Make a new run."

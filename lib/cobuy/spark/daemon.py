@@ -13,7 +13,7 @@ if __name__ == "__main__":
         path for path in sys.path if not (path.startswith(own) and path.endswith((".zip", ".jar")))
     ]
     daemon = importlib.import_module("pyspark.daemon")
-    for module in ("cobuy.recommend.rows", "cobuy.ingest"):
+    for module in ("cobuy.recommend.rows", "cobuy.ingest.scan"):
         importlib.import_module(module)
     settle()
     daemon.manager()

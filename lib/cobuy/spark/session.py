@@ -64,21 +64,13 @@ def session(verbose: bool = False, paths: Iterable[object] = ()) -> Iterator[Spa
 
 @contextmanager
 def borrowed(spark: SparkSession, paths: Iterable[object] = ()) -> Iterator[SparkSession]:
-    """The session of `with_jars`, which is Spark's active one until the block ends.
+    """The caller's session if it has Delta and cobuy's defaults, or else a copy that does, with its views.
 
-    Delta looks for its catalog in the active session, whichever session it is given.
+    It is the active one until the block ends, since Delta looks for its catalog there. The caller's session
+    gains the jars that it lacks, and its settings stay as they are.
     """
     with internals.activated(equipped := _equipped(spark, _remote(paths))):
         yield equipped
-
-
-def with_jars(spark: SparkSession, needs_s3: bool = False) -> SparkSession:
-    """The caller's session if it has Delta and cobuy's defaults, or else a copy that does, with its views.
-
-    Either way it gains the jars that it lacks, and its own settings stay as they are. A copy is not
-    active, so work on Delta tables belongs in a `borrowed` block.
-    """
-    return _equipped(spark, ["s3://"] if needs_s3 else [])
 
 
 def add_jars(spark: SparkSession, paths: Iterable[object] = ()) -> None:
@@ -197,6 +189,12 @@ def _local_settings(verbose: bool) -> dict[str, str]:
         "spark.shuffle.compress": "false",
         "spark.broadcast.compress": "false",
         "spark.rdd.compress": "false",
+        # Every sort, join and aggregation clears a page first, of 64 MB by default.
+        "spark.buffer.pageSize": "4m",
+        "spark.sql.inMemoryColumnarStorage.compressed": "false",
+        # With no UI, nothing reads the plans and the statuses that Spark would keep.
+        "spark.sql.ui.explainMode": "simple",
+        "spark.sql.ui.retainedExecutions": "10",
         "spark.buffer.size": str(1 << 20),
         "spark.databricks.delta.snapshotPartitions": "1",
         # One task runs per core, so a library's own threads would only contend.

@@ -32,15 +32,15 @@ class Erased:
 
     @classmethod
     def load(cls, out: Location) -> "Erased":
-        if not _file(out).exists():
+        if not erased_file(out).exists():
             return cls()
-        stored = _file(out).read_json()
+        stored = erased_file(out).read_json()
         ids, spellings, lengths = (frozenset(stored[name]) for name in _SETS)
         return cls(bytes.fromhex(stored["key"]), ids, spellings, lengths)
 
     def save(self, out: Location) -> None:
         sets = {name: sorted(getattr(self, name)) for name in _SETS}
-        _file(out).write_json({"key": self.key.hex(), **sets})
+        erased_file(out).write_json({"key": self.key.hex(), **sets})
 
     def __bool__(self) -> bool:
         return bool(self.ids)
@@ -78,7 +78,7 @@ class Erased:
         return any(_hash(self.key, word) in self.spellings for word in words)
 
 
-def _file(out: Location) -> Location:
+def erased_file(out: Location) -> Location:
     return out / "_state" / "erased.json"
 
 

@@ -42,6 +42,7 @@ def served_work(out: Location) -> Work:
         raise CobuyError(
             f"The work folder of run {run_id} is gone from {out}, so it takes a new `cobuy run`."
         )
+    release.work(out).require_whole()
     return release.work(out)
 
 

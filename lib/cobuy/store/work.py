@@ -27,6 +27,7 @@ class Manifest(BaseModel):
     counts: dict[str, int] = Field(default={})
     weights: dict[str, float] = Field(default={})
     notes: list[str] = Field(default=[])
+    files: list[str] = Field(default=[])  # those that it left in its folder
     standing_deny: list[str] = Field(default=[])  # given to a republish, and in force until one lifts it
     fitted_in: str | None = None  # on a republish, the run whose model it serves
 
@@ -70,6 +71,17 @@ class Work:
         """The folder of each table that the run staged. Of two stages' folders, the later counts."""
         folders = (folder for stage in STAGES for folder in self.folder(stage).listing())
         return {folder.name: folder for folder in folders if folder.name in SCHEMAS}
+
+    def files(self, stage: str) -> list[str]:
+        folder = self.folder(stage)
+        found = (file for file, info in folder.listing(recursive=True).items() if info.is_file)
+        return [file.uri.removeprefix(f"{folder.uri}/") for file in found if file.name[0] not in "._"]
+
+    def require_whole(self) -> None:
+        """Spark would read a folder that has lost a file as if it had fewer rows."""
+        for stage, manifest in self.manifests().items():
+            if lost := sorted(set(manifest.files) - set(self.files(stage))):
+                raise CobuyError(f"{self.folder(stage) / lost[0]} is missing. Restore it, or make a new run.")
 
     def fingerprint(self) -> str:
         """Tells one execution of a run id from another: the timings change only when a stage runs again."""
