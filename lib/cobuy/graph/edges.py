@@ -24,9 +24,10 @@ def interactions(log: Log, partitions: int) -> DataFrame:
     events = log.events.where(F.col(USER).isNotNull())
     events = events.withColumns({TIME: log.survey.plausible_time(), EVENT: event.cast("byte")})
     latest_rating = F.max(F.when(F.col(RATING).isNotNull(), F.struct(TIME, RATING)))[RATING]
-    # Every later step within one user shares this shuffle.
+    # Every later step within one user shares this shuffle, and a user's edges lie together for look-ups.
     totals = (
         events.repartition(partitions, USER)
+        .sortWithinPartitions(*PAIR, EVENT)
         .groupBy(*PAIR, EVENT)
         .agg(
             _weight(log).alias("weight"),

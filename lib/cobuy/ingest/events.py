@@ -3,7 +3,7 @@
 An event then outlives the correction or removal of one of two overlapping exports.
 """
 
-from collections.abc import Collection
+import math
 from functools import reduce
 from operator import and_
 
@@ -12,9 +12,10 @@ from pyspark.sql import functions as F
 
 from cobuy.store.delta import Table
 from cobuy.store.frames import delta_table, read_table, write_table
-from cobuy.tables import ALSO_IN, EVENTS, SOURCE_FILE, TIME
+from cobuy.tables import ALSO_IN, EVENTS, ITEM, SOURCE_FILE, TIME, USER
 
 KEYS = [name for name in EVENTS.names if name not in (SOURCE_FILE, ALSO_IN)]
+_PARTITION_ROWS = 2_500_000
 
 
 def files_of() -> Column:
@@ -22,12 +23,16 @@ def files_of() -> Column:
     return F.split(F.concat_ws("\n", SOURCE_FILE, ALSO_IN), "\n")
 
 
-def distinct_events(rows: DataFrame, files: Collection[str]) -> DataFrame:
-    """The rows of these files as rows of `events`."""
-    if len(files) == 1:  # a hash aggregation, which takes half the time
-        return rows.select(KEYS).distinct().withColumns(_holders(F.lit(list(files))))
-    found = rows.groupBy(KEYS).agg(F.collect_set(SOURCE_FILE).alias("files"))
-    return found.withColumns(_holders(F.col("files"))).drop("files")
+def distinct_events(rows: DataFrame, count: int) -> DataFrame:
+    """About `count` rows of files, as rows of `events`.
+
+    Each partition is in order of time. Its files then cover periods of their own, and a merge rewrites few.
+    """
+    cores, keys = rows.sparkSession.sparkContext.defaultParallelism, list(dict.fromkeys([TIME, *KEYS]))
+    partitions = cores * math.ceil(count / _PARTITION_ROWS / cores)
+    in_order = rows.repartition(partitions, TIME, USER, ITEM).sortWithinPartitions(keys)
+    found = in_order.groupBy(keys).agg(F.collect_set(SOURCE_FILE).alias("files"))
+    return found.withColumns(_holders(F.col("files"))).select(EVENTS.names)
 
 
 def same_event(left: str, right: str) -> Column:
@@ -39,8 +44,7 @@ def add_events(table: Table, new: DataFrame, within: Column) -> None:
     stored = read_table(new.sparkSession, table).where(within) if table.has_rows else None
     if stored is not None:
         new = new.alias("new").join(stored.alias("stored"), same_event("new", "stored"), "left_anti")
-    # Each file then covers a period of its own, and a later merge or retention rewrites few.
-    write_table(new.sortWithinPartitions(TIME), table, "append")
+    write_table(new, table, "append")
 
 
 def update_files(table: Table, changes: DataFrame, within: Column) -> None:

@@ -203,7 +203,7 @@ def _store_events(
         timed = F.col(TIME).between(*map(period.at, total.span)) if total.span else F.lit(False)
         within = timed | F.col(TIME).isNull() if total.hours[NO_HOUR] else timed
         before_commit()
-        add_events(events, distinct_events(change.found.events, change.found.reports), within)
+        add_events(events, distinct_events(change.found.events, total.events.total()), within)
         size = events.count()
         changes.append(change.found.events.withColumn("holds", F.lit(True)))
     file = F.col(SOURCE_FILE)

@@ -34,4 +34,4 @@ def _read(
     found = scan(spark, sources, frames, settings, Erased())
     if not (total := Report.total(found.reports.values())).events:
         raise no_events(sources[0].name, total)
-    return cached(distinct_events(found.events, found.reports)), found.described()
+    return cached(distinct_events(found.events, total.events.total())), found.described()

@@ -23,6 +23,9 @@ _SQL_DEFAULTS = {
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.execution.arrow.maxRecordsPerBatch": "100000",
+    # Rows that are sorted anyway are aggregated as they pass, with no hash table.
+    "spark.sql.execution.replaceHashWithSortAgg": "true",
+    "parquet.block.size": str(8 << 20),  # a look-up reads a whole row group
     # A log can hold the year 1, which Spark 3.5 otherwise refuses to read or write.
     "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
     "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",

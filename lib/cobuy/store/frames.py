@@ -7,8 +7,7 @@ from cobuy.errors import CobuyError
 from cobuy.spark.arrow import spark_schema
 from cobuy.store.delta import STATISTICS, Table
 
-# A look-up reads a whole row group, and a late event rewrites a whole file.
-_LAYOUT = {"parquet.block.size": str(4 << 20), "maxRecordsPerFile": "2000000"}
+_FILE_ROWS = 2_000_000  # a change to one row rewrites its whole file
 
 
 def read_table(spark: SparkSession, table: Table, version: int | None = None) -> DataFrame:
@@ -21,7 +20,9 @@ def read_table(spark: SparkSession, table: Table, version: int | None = None) ->
 
 def write_table(rows: DataFrame, table: Table, mode: str = "overwrite", **options: str) -> None:
     created = {} if _evolve(rows.sparkSession, table) else table.properties
-    rows.write.format("delta").mode(mode).options(**_LAYOUT, **created, **options).save(table.location.spark)
+    rows.write.format("delta").mode(mode).options(maxRecordsPerFile=_FILE_ROWS, **created, **options).save(
+        table.location.spark
+    )
 
 
 def delta_table(spark: SparkSession, table: Table) -> DeltaTable:

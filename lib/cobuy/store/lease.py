@@ -46,7 +46,7 @@ def locked(out: Location) -> Iterator[Lease]:
     path = Path(out.path, "_state", "lock")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        file = path.open("a+")
+        file = path.open("ab", buffering=0)
     except OSError as error:
         raise CobuyError(f"Cannot write to {out}: {error.strerror}.") from error
     with file:
@@ -55,7 +55,8 @@ def locked(out: Location) -> Iterator[Lease]:
         except BlockingIOError:
             raise _busy(out, path.read_text()) from None
         file.truncate(0)
-        print(_holder(), end="", file=file, flush=True)
+        with suppress(OSError):  # on a full disk, `vacuum` must still start
+            file.write(_holder().encode())
         mine = os.fstat(file.fileno())
         yield Lease(out, lambda: not file.closed and path.exists() and os.path.samestat(mine, path.stat()))
 
