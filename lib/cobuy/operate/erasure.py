@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 
+from cobuy.operate.logs import clear_log
 from cobuy.operate.scrub import scrub_work
-from cobuy.publish.failures import without_users
 from cobuy.publish.writer import Writer
 from cobuy.store import runs
 from cobuy.store.delta import Table
@@ -40,14 +40,14 @@ def _erase(writer: Writer, erased: Erased) -> Counter[str]:
 
     out = writer.out
     lost = purge.delete_rows(writer, erased)
-    purge.cut_logs(writer, erased)
-    if history := [without_users(run, erased) for run in runs.history(out)]:
-        if row := runs.last_good(history):
-            latest = {name: Table(out, name).version() or 0 for name in row.versions if name in purge.TABLES}
-            history[history.index(row)] = replace(row, versions=row.versions | latest)
+    for name in purge.TABLES:
+        clear_log(writer, Table(out, name), erased)
+    if row := runs.last_good(history := runs.history(out)):
+        latest = {name: Table(out, name).version() or 0 for name in row.versions if name in purge.TABLES}
+        history[history.index(row)] = replace(row, versions=row.versions | latest)
         writer.save_history(history)
     # Only now is nothing left that leads a reader to the old files.
-    for name in (*purge.TABLES, "runs"):
+    for name in purge.TABLES:
         writer.check()
         for file in Table(out, name).unused_files():
             file.delete()

@@ -1,12 +1,9 @@
-"""Taking erased users out of the Delta tables: out of their rows, their deletion vectors and their logs."""
+"""Taking erased users out of the Delta tables: their rows, and those behind deletion vectors."""
 
-import json
-import re
 from collections import Counter
-from collections.abc import Iterator
 
 import pyarrow as pa
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from cobuy.publish.writer import Writer
@@ -15,8 +12,7 @@ from cobuy.spark.steps import concurrently, labeled
 from cobuy.store.delta import Table
 from cobuy.store.erased import Erased
 from cobuy.store.frames import delta_table, read_table
-from cobuy.store.location import Location
-from cobuy.tables import PERSONAL, SCHEMAS, USER, USER_KIND
+from cobuy.tables import SCHEMAS, USER, USER_KIND
 
 # The columns by which each table's rows are matched. Edges name a user by number.
 _COLUMNS = {
@@ -63,25 +59,23 @@ def _delete(writer: Writer, table: Table, column: str, erased: Erased) -> int:
     found = rows.groupBy(column).count().collect()
     if found:
         values = pa.table({"value": pa.array([row[0] for row in found], table.schema.field(column).type)})
-        matches = f"rows.{column} = erased.value" + (
-            f" and rows.kind = '{USER_KIND}'" if column == "key" else ""
+        matches = f"rows.{column} = erased.value"
+        if column == "key":
+            matches += f" and rows.kind = '{USER_KIND}'"
+        target, source = (
+            delta_table(spark, table).alias("rows"),
+            arrow.from_table(spark, values).alias("erased"),
         )
         writer.check()
-        merge = (
-            delta_table(spark, table)
-            .alias("rows")
-            .merge(arrow.from_table(spark, values).alias("erased"), matches)
-        )
-        merge.whenMatchedDelete().execute()
+        target.merge(source, matches).whenMatchedDelete().execute()
     return sum(row["count"] for row in found)
 
 
 def _theirs(rows: DataFrame, column: str, erased: Erased) -> DataFrame:
-    rows = (
-        rows.where(F.col("kind") == USER_KIND).select("id", column)
-        if column == "key"
-        else rows.select(column)
-    )
+    """The erased users' values in a column. Of vertices and embeddings, only users' count."""
+    if column == "key":
+        rows = rows.where(F.col("kind") == USER_KIND)
+    rows = rows.select(column, *{"id"}.intersection(rows.columns))
     if erased.plain and column != "raw":
         ids = arrow.from_table(rows.sparkSession, pa.table({column: erased.plain}))
         return rows.join(F.broadcast(ids), column, "left_semi")
@@ -89,59 +83,3 @@ def _theirs(rows: DataFrame, column: str, erased: Erased) -> DataFrame:
     return rows.mapInArrow(
         lambda batches: (batch.filter(test(batch[column])) for batch in batches), rows.schema
     )
-
-
-def cut_logs(writer: Writer, erased: Erased) -> None:
-    """A user's own commands can put ids in a log, as a predicate or as statistics. Such a log starts afresh."""
-    for table in (Table(writer.out, name) for name in TABLES):
-        commits = [
-            file
-            for file in (table.location / "_delta_log").listing()
-            if re.fullmatch(r"\d+\.json", file.name)
-        ]
-        if erased.mentions(
-            pa.array([text for file in commits for text in _telling_texts(file)], pa.string())
-        ).true_count:
-            writer.check()
-            _cut_log(writer.spark, table)
-
-
-def _telling_texts(commit: Location) -> Iterator[str]:
-    """The predicates of a commit, and its files' least, greatest and partition values in personal columns."""
-    with commit.fs.open_input_stream(commit.path) as stream:
-        actions = [body for line in stream.read().splitlines() for body in json.loads(line).values()]
-    for action in actions:
-        stats = json.loads(action.get("stats") or "{}")
-        values = [stats.get("minValues", {}), stats.get("maxValues", {}), action.get("partitionValues") or {}]
-        yield from (
-            value
-            for each in values
-            for name, value in each.items()
-            if name in PERSONAL or name.startswith("col-")
-            if isinstance(value, str)
-        )
-        # Spark numbers a predicate's columns, as in id#12, and such a number is no one's id.
-        parameters = action.get("operationParameters") or {}
-        yield from (
-            re.sub(r"#\d+", "", str(text)) for name, text in parameters.items() if "predicate" in name.lower()
-        )
-
-
-def _cut_log(spark: SparkSession, table: Table) -> None:
-    """Checkpoint, and delete the older commits, as Delta itself would after 30 days."""
-    opened = table.open()
-    assert opened is not None
-    interval = opened.metadata().configuration.get("delta.checkpointInterval", "10")
-    for value in ("1", interval):  # the first of these commits writes a checkpoint
-        spark.sql(
-            f"ALTER TABLE {table.sql_name} SET TBLPROPERTIES ('delta.checkpointInterval' = '{int(value)}')"
-        )
-    files = {
-        file: int(found[1])
-        for file in (table.location / "_delta_log").listing()
-        if (found := re.match(r"\.?(\d+)\.", file.name))
-    }
-    checkpoint = max(version for file, version in files.items() if ".checkpoint." in file.name)
-    for file, version in sorted(files.items(), key=lambda entry: entry[1]):
-        if version < checkpoint:
-            file.delete()

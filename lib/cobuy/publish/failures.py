@@ -1,15 +1,19 @@
 """Runs that were not published leave a row in `runs` too."""
 
+import re
 from dataclasses import replace
 
-import pyarrow as pa
-
+from cobuy.errors import CobuyError
 from cobuy.publish.writer import Writer
 from cobuy.store import runs
 from cobuy.store.delta import Table
-from cobuy.store.erased import Erased
+from cobuy.store.location import without_secrets
 
-INPUT_GATE = "input"  # its detail is the message that stopped a run, which may quote a row of the log
+
+def input_verdict(error: CobuyError) -> dict[str, object]:
+    """The message's first sentence, up to any quotation: what follows may be a row of the log, with a user's id."""
+    [cause, *_] = re.split(r"""\. |\sb?['"]""", without_secrets(str(error)))
+    return {"name": "input", "passed": False, "detail": cause.removesuffix(".")}
 
 
 def record_failure(writer: Writer, row: runs.Run) -> None:
@@ -17,18 +21,8 @@ def record_failure(writer: Writer, row: runs.Run) -> None:
     history, metrics = runs.history(writer.out), Table(writer.out, "metrics")
     others = [run for run in history if (run.run_id, run.status) != (row.run_id, runs.FAILED)]
     sequence = max((run.sequence for run in history), default=0) + 1
-    row = without_users(
-        replace(row, status=runs.FAILED, sequence=sequence, versions={}), Erased.load(writer.out)
-    )
+    row = replace(row, status=runs.FAILED, sequence=sequence, versions={})
     writer.check()
     if metrics.open() is None:  # queries may join it with `runs`
         metrics.overwrite_without_spark(metrics.schema.empty_table())
     writer.save_history([*others, row])
-
-
-def without_users(row: runs.Run, erased: Erased) -> runs.Run:
-    def quotes_one(gate: dict) -> bool:
-        return gate["name"] == INPUT_GATE and erased.mentions(pa.array([gate["detail"]]))[0].as_py()
-
-    redacted = {"detail": "the message named a user who was erased"}
-    return replace(row, gates=[gate | redacted if quotes_one(gate) else gate for gate in row.gates])

@@ -75,14 +75,11 @@ def _roots(location: Location) -> dict[Location, FileInfo]:
         return {location: info}
     if not (wildcard := re.search(r"[*?\[]", location.path)):
         return {}
-    prefix, fixed = location.uri.removesuffix(location.path), location.path[: wildcard.start()].rfind("/")
-    paths = ArrowFSWrapper(location.fs).glob(location.path) if fixed >= 0 else []
-    data = (
-        Location(prefix + path)
-        for path in paths
-        if not any(map(_NOT_DATA.fullmatch, path[fixed + 1 :].split("/")))
-    )
-    return {found: found.info() for found in data}
+    root, start = location.uri.removesuffix(location.path), location.path.rfind("/", 0, wildcard.start()) + 1
+    # What a wildcard finds may be a marker or a note, which a path that names it would not be taken for.
+    paths = ArrowFSWrapper(location.fs).glob(location.path)
+    data = [path for path in paths if not any(map(_NOT_DATA.fullmatch, path[start:].split("/")))]
+    return {Location(root + path): Location(root + path).info() for path in data}
 
 
 def _files_in(root: Location, info: FileInfo) -> list[File]:
