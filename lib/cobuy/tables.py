@@ -16,7 +16,7 @@ SOURCE_FILE, ALSO_IN = "source_file", "also_in"
 RELATIONSHIP = "relationship"
 
 # These can hold a user's id, so Delta's log gets no statistics of them. Many shops build order ids from it.
-PERSONAL = (USER, "similar_user_id", "key", "raw", "gates", BASKET)
+PERSONAL = (USER, "similar_user_id", "key", "raw", BASKET)
 
 # events.event. Any other event type is stored under its own name, in lower case.
 PURCHASE, CART, VIEW, RETURN = "purchase", "cart", "view", "return"

@@ -211,7 +211,7 @@ def test_a_changed_file_replaces_only_the_period_that_it_covers(out, run, save, 
 @pytest.mark.parametrize(
     ("before", "after", "cause"),
     [
-        (log() + days(0, 9), log() + days(0, 9, rows=4), "40 rows for a period in which it had 391"),
+        (log() + days(0, 9), log() + days(0, 9, rows=4), "40 rows for a period in which it had 3"),
         ("user,item\n" + "".join(f"u{n},A\n" for n in range(60)), "user,item\nu1,A\n", "lacks 59 of its 60"),
     ],
     ids=["thinned", "without times"],

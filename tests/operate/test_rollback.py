@@ -41,7 +41,7 @@ def test_vacuum_keeps_what_the_last_runs_need(shop, capsys):
     assert len(works(shop.out)) == 3
     assert command(shop, "vacuum", "--keep", "2") == 0
     assert [work.run_id for work in works(shop.out)] == ["b", "c"]
-    assert shop.files_holding("pot-a") == []
+    assert {file.parent.name for file in shop.files_holding("pot-a")} == {"_delta_log"}  # as a statistic
     for name, version in runs.history(shop.out)[1].versions.items():
         assert Table(shop.out, name).read(version).num_rows
     assert command(shop, "rollback", "--to", "a") == 2

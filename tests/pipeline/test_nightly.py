@@ -81,7 +81,7 @@ def test_the_rules_hold_for_items_that_a_newer_catalog_lacks(copy, tmp_path):
 def test_a_failed_rerun_of_the_served_id_leaves_its_model_to_republish(copy, tmp_path):
     before = lists(copy)
     poisoned = write_days(tmp_path / "bad.csv", 6, 6)
-    poisoned.write_text(poisoned.read_text().replace(",i", ",BAD"))
+    poisoned.write_text(poisoned.read_text().replace(",i1", ",BAD1"))
     assert (
         cobuy(
             "run", "--events", poisoned, "--out", copy, "--run-id", "mon", *UNTESTED, "--as-of", "2024-06-01"
@@ -121,7 +121,7 @@ def test_a_republish_between_stages_holds_and_its_deny_lasts_until_lifted(copy, 
     assert "i2" in listed_items(copy)
 
 
-def test_a_run_that_stops_on_its_input_leaves_a_row_that_erasure_reaches(shop, copy, tmp_path, capsys):
+def test_a_run_that_stops_on_its_input_leaves_a_row_that_quotes_no_user(shop, copy, tmp_path, capsys):
     (tmp_path / "bad.csv").write_text("user_id,item_id,timestamp\n" + "zebra-7731,i1,soon\n" * 20)
     assert cobuy("run", "--events", tmp_path / "nowhere.csv", "--out", copy, "--run-id", "lost") == 2
     assert cobuy("run", "--events", tmp_path / "bad.csv", "--out", copy, "--run-id", "bad") == 2
@@ -130,7 +130,6 @@ def test_a_run_that_stops_on_its_input_leaves_a_row_that_erasure_reaches(shop, c
     assert cobuy("show", "runs", "--out", copy) == cobuy("report", "--out", copy) == 0
     assert "There are no files at" in capsys.readouterr().out
     assert "would be rejected" in (copy / "report.html").read_text()
-    assert cobuy("forget", "zebra-7731", "--out", copy) == 0
     assert shop.files_holding("zebra-7731") == []
 
 

@@ -4,6 +4,7 @@ import sys
 
 import pyarrow as pa
 import pytest
+from deltalake import write_deltalake
 
 from cobuy import query
 from cobuy.cli import main
@@ -83,7 +84,11 @@ def test_an_empty_folder_is_explained(tmp_path, capsys):
 def test_a_commit_that_no_run_names_is_not_read(small_shop, tmp_path):
     out = Location.of(shutil.copytree(small_shop, tmp_path / "out"))
     row = {"user_id": "ann", "rank": 3, "item_id": "OIL", "run_id": "unfinished"}
-    Table(out, "recommendations").append(pa.Table.from_pylist([row], RECOMMENDATIONS))
+    write_deltalake(
+        Table(out, "recommendations").location.uri,
+        pa.Table.from_pylist([row], RECOMMENDATIONS),
+        mode="append",
+    )
     assert query.show_user(out, "ann").table["rank"].to_pylist() == [1, 2]
 
 

@@ -7,6 +7,7 @@ from cobuy.cli import main
 from cobuy.query.snapshot import Snapshot
 from cobuy.report import write_report
 from cobuy.store import runs
+from cobuy.store.delta import Table
 from cobuy.store.location import Location
 
 
@@ -59,7 +60,7 @@ def test_a_later_failure_is_shown_and_missing_parts_are_explained(reported, tmp_
     gates = [{"name": "volume", "passed": False, "detail": "3 events yesterday"}]
     failed = replace(good, run_id="later", status=runs.FAILED, sequence=2, gates=gates)
     versions = {name: at for name, at in good.versions.items() if name not in ("metrics", "item_groups")}
-    runs.write_history(out, [replace(good, versions=versions), failed])
+    Table(out, "runs").overwrite_without_spark(runs.as_rows([replace(good, versions=versions), failed]))
     write_report(out)
     page = (tmp_path / "out" / "report.html").read_text()
     for words in ("later run later failed", "3 events yesterday", "has no metrics", "cobuy analyze"):

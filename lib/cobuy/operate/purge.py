@@ -35,8 +35,7 @@ def delete_rows(writer: Writer, erased: Erased) -> Counter[str]:
         table = Table(writer.out, name)
         with labeled(spark, f"erase from {name}"):
             lost = sum(_delete(writer, table, column, erased) for column in _COLUMNS[name])
-            opened = table.open()
-            if opened and "deletionVectors" in (opened.protocol().reader_features or []):
+            if "deletionVectors" in table.writer_features:
                 spark.sql(f"REORG TABLE {table.sql_name} APPLY (PURGE)")  # such a row is still in its file
         return lost
 

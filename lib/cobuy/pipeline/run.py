@@ -17,7 +17,7 @@ from cobuy.pipeline import republish as republishing
 from cobuy.pipeline import stages
 from cobuy.pipeline.inputs import Inputs
 from cobuy.pipeline.job import Job
-from cobuy.publish.failures import INPUT_GATE, record_failure
+from cobuy.publish.failures import input_verdict, record_failure
 from cobuy.publish.stage import is_served, publish
 from cobuy.query.render import printable
 from cobuy.spark.steps import step
@@ -137,7 +137,7 @@ def _recording_failure(job: Job) -> Iterator[None]:
             run_id=job.work.run_id,
             as_of=job.as_of,
             settings=json.loads(without_secrets(job.settings.model_dump_json())),
-            gates=[{"name": INPUT_GATE, "passed": False, "detail": without_secrets(str(error))}],
+            gates=[input_verdict(error)],
         )
         with suppress(Exception):  # the first error is the one to report
             record_failure(job.writer, row)

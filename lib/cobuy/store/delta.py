@@ -76,6 +76,11 @@ class Table:
         return table.version() if table else None
 
     @property
+    def writer_features(self) -> list[str]:
+        table = self.open()
+        return (table.protocol().writer_features or []) if table else []
+
+    @property
     def has_rows(self) -> bool:
         table = self.open()
         return bool(table and table.file_uris())

@@ -20,6 +20,8 @@ def read_table(spark: SparkSession, table: Table, version: int | None = None) ->
 
 def write_table(rows: DataFrame, table: Table, mode: str = "overwrite", **options: str) -> None:
     created = {} if _evolve(rows.sparkSession, table) else table.properties
+    if mode == "overwrite" and "clustering" in table.writer_features:
+        options.setdefault("replaceWhere", "true")  # or else it would undo a user's CLUSTER BY
     rows.write.format("delta").mode(mode).options(maxRecordsPerFile=_FILE_ROWS, **created, **options).save(
         table.location.spark
     )
@@ -34,7 +36,6 @@ def _evolve(spark: SparkSession, table: Table) -> bool:
     """Give an existing table the columns and statistics that it lacks. Returns whether there is one."""
     if (opened := table.open()) is None:
         return False
-    # Not by mergeSchema, under which an overwrite would also undo a user's CLUSTER BY.
     present = {field.name for field in opened.schema().fields}
     if new := [field for field in spark_schema(table.schema) if field.name not in present]:
         columns = ", ".join(f"{field.name} {field.dataType.simpleString()}" for field in new)

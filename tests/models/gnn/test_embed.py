@@ -10,6 +10,7 @@ import torch
 from scipy.sparse import csr_array
 
 from cobuy.config.gnn import Gnn
+from cobuy.engine.hashing import hash_fraction
 from cobuy.graph import kinds
 from cobuy.graph.history import History
 from cobuy.models.gnn.checkpoint import Checkpoint
@@ -42,7 +43,7 @@ def edges_of(kind, ratings=np.nan):
             "rating": rating,
         }
     )
-    held = csr_array((kind > 0) & (np.random.default_rng(1).random(kind.shape) < 0.1))
+    held = csr_array((kind > 0) & (hash_fraction(*np.indices(kind.shape), 1 << 31) < 0.1))
     history, hashes = History.of(table, *kind.shape), np.arange(len(kind), dtype=np.uint32)
     return Edges(
         edge_block(history, range(len(kind)), hashes, held, strongest=kinds.PURCHASE, seed=0), *kind.shape

@@ -14,8 +14,8 @@ from cobuy.engine.blocks import Engine
 from cobuy.engine.matrix import Matrix
 from cobuy.errors import CobuyError
 from cobuy.evaluate.ratings import rating_errors
-from cobuy.models import gnn, model_of
-from cobuy.models.model import USER_VECTORS
+from cobuy.models import model_of
+from cobuy.models.model import ITEM_RATING_VECTORS, USER_RATING_VECTORS, USER_VECTORS
 from cobuy.store.delta import Table
 from small_shops import graph_of, settings, two_tastes
 
@@ -50,8 +50,8 @@ def test_rating_errors_count_every_held_out_rating(spark):
     engine = Engine.of(spark)
     users, items = engine.axis_of([1, 1]), engine.axis_of([2])
     fitted = {
-        gnn.USER_RATING_VECTORS: Matrix.of(np.float32([[1], [2]]), users),
-        gnn.ITEM_RATING_VECTORS: Matrix.of(np.float32([[1], [2]]), items),
+        USER_RATING_VECTORS: Matrix.of(np.float32([[1], [2]]), users),
+        ITEM_RATING_VECTORS: Matrix.of(np.float32([[1], [2]]), items),
     }
     held = Matrix.of(csr.make([0, 2, 3], [0, 1, 1], [0, 5, 4], 2), users, items)  # predicted: 1, 2 and 4
     assert rating_errors(fitted, held) == pytest.approx({"rmse": (10 / 3) ** 0.5, "mae": 4 / 3})
