@@ -71,7 +71,8 @@ def test_a_manual_run_reads_yesterdays_log_and_stops_if_it_is_missing(lab, airfl
     [(moment,)] = query(lab, "select run_after from dag_run where logical_date is null")
     yesterday = datetime.fromisoformat(moment).date() - timedelta(days=1)
     assert re.search(f"There are no files at .*/{yesterday}.csv", done.stdout + done.stderr)
-    assert runs.history(Location.of(lab.folder / "out")) == before
+    *earlier, failed = runs.history(Location.of(lab.folder / "out"))
+    assert (earlier, failed.status) == (before, "failed")
 
 
 def test_yarns_cluster_mode_gets_as_far_as_spark_submit(lab, airflow):

@@ -1,7 +1,10 @@
 """Whole runs, JVM and all, killed by SIGKILL. tests/operate/test_faults.py covers many more points."""
 
+import os
 import shutil
+import signal
 import sys
+import time
 
 import pytest
 
@@ -32,3 +35,15 @@ def test_one_run_killed_again_and_again_ends_whole(lab, events, local_out):
     assert Table(out, "events").read().num_rows == Table(Location.of(local_out), "events").read().num_rows + 1
     assert [run.run_id for run in runs.history(out)][1:] == ["second"]
     assert sum(row["user_id"] == "newcomer" for row in lab.lists(out.uri)["recommendations"]) == 20
+
+
+def test_ctrl_c_gives_one_message(lab, events):
+    driver = lab.start(
+        "interrupted", sys.executable, "-m", "cobuy", "run", "--events", events, "--out", "other"
+    )
+    lab.wait(lambda: "[2/6]" in lab.log("interrupted"))
+    time.sleep(1.5)  # into a Spark job
+    os.killpg(driver.pid, signal.SIGINT)
+    assert driver.wait(60) == 130
+    assert lab.log("interrupted").partition("[2/6] graph\n")[2].startswith("Interrupted.")
+    assert "Traceback" not in lab.log("interrupted")
