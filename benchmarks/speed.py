@@ -23,7 +23,9 @@ PEERS = {
 }
 
 
-def command(system, events, out):
+def command(system, events, out, other):
+    if system == "other_item":
+        return [other, *cobuy_run(events, out, *OURS["item"])[len(COBUY) :]]
     if system == "demo":
         return [*COBUY, "demo"]
     if system in OURS:
@@ -71,8 +73,12 @@ def main():
     )
     parser.add_argument("--scorer", type=Path, help="takes SUITE TABLE K, and prints JSON")
     parser.add_argument(
-        "--systems", nargs="+", choices=[*OURS, "demo", *PEERS], default=["item", "hybrid", *PEERS]
+        "--systems",
+        nargs="+",
+        choices=[*OURS, "other_item", "demo", *PEERS],
+        default=["item", "hybrid", *PEERS],
     )
+    parser.add_argument("--other", help="another version's cobuy command, which other_item runs")
     parser.add_argument("--cap", type=float, default=3600, help="seconds after which a system is stopped")
     parser.add_argument("--heap", default="4g", help="every JVM's heap")
     parser.add_argument("--plot", type=Path, help="a PNG file to write")
@@ -84,7 +90,9 @@ def main():
         for name in args.inputs:
             (suite, events), out = prepare(name, Path(scratch)), Path(scratch, "out")
             for system in args.systems:
-                cost = measure(command(system, events, out), args.cap, env={"SPARK_DRIVER_MEMORY": args.heap})
+                cost = measure(
+                    command(system, events, out, args.other), args.cap, env={"SPARK_DRIVER_MEMORY": args.heap}
+                )
                 found = (
                     score(args.scorer, suite, out)
                     if args.scorer and out.exists() and not cost.capped
