@@ -25,6 +25,7 @@ from cobuy.recommend import recommender, rows
 from cobuy.recommend.rules import make_rules
 from cobuy.spark import arrow
 from cobuy.spark.internals import in_session
+from cobuy.spark.interpreter import require_cobuy
 from cobuy.spark.session import add_jars, borrowed
 from cobuy.spark.steps import step
 from cobuy.store.location import Location
@@ -67,7 +68,7 @@ class Recommender:
 def fit(events: DataFrame, items: DataFrame | None = None, settings: SettingsLike = None) -> Recommender:
     """Fit a model on a log and a catalog, whose columns are recognized as in files. Nothing is stored."""
     chosen, spark = _settings(settings), events.sparkSession
-    add_jars(spark)
+    _prepare(spark)
     with step(spark, "fit"):
         graph = require_interest(
             build_graph(Engine.of(spark, chosen.engine), _log(events, items, chosen), chosen)
@@ -91,7 +92,7 @@ def compare(
     """Accuracy on a split of `events`, or on `test`. By default, of the settings' model and of popularity."""
     chosen = _settings(settings)
     names = models or list(dict.fromkeys([chosen.model.name, "popular"]))
-    add_jars(events.sparkSession)
+    _prepare(events.sparkSession)
     with step(events.sparkSession, "compare"):
         trial = trial_of(
             _log(events, items, chosen), chosen, None if test is None else read_frame(test, chosen)[0]
@@ -110,6 +111,11 @@ def load_graph(
     with borrowed(spark, [out]) as lent:
         graph = stored.served_graph(lent, Location.of(out), neighbors, purchases)
         return GraphFrame(in_session(spark, graph.vertices), in_session(spark, graph.edges))
+
+
+def _prepare(spark: SparkSession) -> None:
+    add_jars(spark)
+    require_cobuy(spark)
 
 
 def _settings(settings: SettingsLike) -> Settings:

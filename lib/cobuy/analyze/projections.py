@@ -21,6 +21,7 @@ from cobuy.graph.graph import Graph
 from cobuy.models.neighbors import item_neighbors
 from cobuy.spark import arrow
 from cobuy.spark.internals import in_session
+from cobuy.spark.interpreter import require_cobuy
 from cobuy.spark.session import borrowed
 from cobuy.store import runs
 from cobuy.store.location import Location
@@ -50,6 +51,7 @@ def projection(
         raise CobuyError(f"top_k must be at least 1, or None for the full projection, but is {top_k}.")
     run = runs.served(Location.of(out))
     with borrowed(spark, [out]) as lent:
+        require_cobuy(lent)
         graph = graph_of(lent, Location.of(out), Settings.model_validate(run.settings))
         bought = graph.matrix(graph.strongest)
         # The projection is onto this matrix's columns.

@@ -48,19 +48,11 @@ def build_graph(engine: Engine, log: Log, settings: Settings, more_users: DataFr
         arrow.from_table(spark, pa.table({ITEM: catalog[ITEM], "dst": np.arange(len(catalog))}))
     )
     user_ids = users.select(F.col("key").alias(USER), F.col("id").alias("src"))
-    user_edges = (
-        interactions.where(F.col("kind").isNotNull())
-        .join(user_ids.hint("broadcast" if user_count <= _BROADCAST_USERS else "merge"), USER, "inner")
-        .join(item_ids, ITEM, "inner")
-        .withColumns(
-            {RELATIONSHIP: edges.relationship_of(F.col("kind")), "weight": F.col("weight").cast("double")}
-        )
-        .select(*tables.EDGES.names)
-    )
+    user_ids = user_ids.hint("broadcast" if user_count <= _BROADCAST_USERS else "merge")
     user_vertices = users.select("id", F.lit(tables.USER_KIND).alias("kind"), "key", "degree")
     frame = GraphFrame(
         arrow.from_table(spark, features.vertices(catalog[ITEM], item_stats["buyers"])).union(user_vertices),
-        arrow.from_table(spark, features.edges()).union(user_edges),
+        arrow.from_table(spark, features.edges()).union(_numbered_edges(interactions, user_ids, item_ids)),
     )
 
     totals = {name: pc.sum(found[name]).as_py() or 0 for name in vertices.TALLIES}
@@ -101,6 +93,17 @@ def require_interest(graph: Graph) -> Graph:
             "Check the event names (input.events), the user column and graph.window_days."
         )
     return graph
+
+
+def _numbered_edges(interactions: DataFrame, user_ids: DataFrame, item_ids: DataFrame) -> DataFrame:
+    return (
+        interactions.where(F.col("kind").isNotNull())
+        .join(user_ids, USER, "inner")
+        .join(item_ids, ITEM, "inner")
+        .withColumn(RELATIONSHIP, edges.relationship_of(F.col("kind")))
+        .withColumn("weight", F.col("weight").cast("double"))
+        .select(*tables.EDGES.names)
+    )
 
 
 def _in_order(catalog: pa.Table, found: pa.Table) -> tuple[pa.Table, pa.Table]:

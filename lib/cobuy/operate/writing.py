@@ -4,6 +4,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
+from deltalake import QueryBuilder
+from deltalake.exceptions import DeltaError
+
 from cobuy.errors import CobuyError
 from cobuy.operate import erasure, migration
 from cobuy.publish import release
@@ -16,9 +19,6 @@ from cobuy.tables import INGESTED, SCHEMAS
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
-
-# What delta-rs can read. `show`, the report and every writer's look at `runs` depend on it.
-_READABLE = {"columnMapping", "deletionVectors", "timestampNtz", "v2Checkpoint", "vacuumProtocolCheck"}
 
 
 @contextmanager
@@ -73,10 +73,14 @@ def _refuse_unsupported(table: Table) -> None:
     if (opened := table.open()) is None:
         return
     properties, columns = opened.metadata().configuration, {field.name for field in opened.schema().fields}
-    remedies = {
-        f"the feature {name}": f"DROP FEATURE {name}"
-        for name in set(opened.protocol().reader_features or []) - _READABLE
-    }
+    remedies = {}
+    try:  # `show`, the report and every writer's look at `runs` depend on delta-rs
+        if opened.protocol().reader_features:
+            QueryBuilder().register("t", opened).execute("select * from t limit 0").read_all()
+    except DeltaError as error:
+        for name in opened.protocol().reader_features or []:
+            if name.lower() in str(error).lower():
+                remedies[f"the feature {name}"] = f"DROP FEATURE {name}"
     if properties.get("delta.appendOnly", "").lower() == "true":
         remedies["delta.appendOnly"] = "SET TBLPROPERTIES ('delta.appendOnly' = 'false')"
     for name in set(table.schema.names) - columns if table.name in INGESTED else ():

@@ -17,6 +17,7 @@ from pyspark.sql import SparkSession
 from cobuy.errors import CobuyError
 from cobuy.spark import azure, internals, jars, machine, s3
 from cobuy.spark.archive import class_archive
+from cobuy.spark.interpreter import require_cobuy
 from cobuy.spark.stores import store_of
 
 _EXTENSIONS, _DELTA_EXTENSION = "spark.sql.extensions", "io.delta.sql.DeltaSparkSessionExtension"
@@ -54,6 +55,7 @@ def session(verbose: bool = False, paths: Iterable[object] = ()) -> Iterator[Spa
     """
     if running := SparkSession.getActiveSession():
         with borrowed(running, paths) as spark:
+            require_cobuy(spark)
             yield spark
         return
     with ExitStack() as stack:

@@ -67,7 +67,7 @@ class Table:
         with suppress(DeltaError):
             old = deltalake.DeltaTable(self.location.uri, version, self.location.storage_options)
             stored = {file.name for file in self.location.listing(recursive=True)}
-            if all(unquote(uri).rpartition("/")[2] in stored for uri in old.file_uris()):
+            if _file_names(old) <= stored:
                 return old
         return None
 
@@ -145,7 +145,14 @@ class Table:
         """What VACUUM would delete. A file that no commit names may be a writer's at work, and gets a grace."""
         if (table := self.open()) is None:
             return set()
-        kept = [version for version in keep_versions if self.intact(version)] or None
-        removed = table.vacuum(0, True, False, keep_versions=kept)
-        unnamed = table.vacuum(grace_hours, True, False, full=True, keep_versions=kept)
-        return {file for path in {*removed, *unnamed} if (file := self.location / path).exists()}
+        kept = {version: old for version in keep_versions if (old := self.intact(version))}
+        removed = table.vacuum(0, True, False, keep_versions=list(kept) or None)
+        unnamed = table.vacuum(grace_hours, True, False, full=True, keep_versions=list(kept) or None)
+        # A file with a new deletion vector, or one that was restored, is both removed and live.
+        live = {name for each in (table, *kept.values()) for name in _file_names(each)}
+        files = (self.location / path for path in {*removed, *unnamed})
+        return {file for file in files if file.name not in live and file.exists()}
+
+
+def _file_names(table: deltalake.DeltaTable) -> set[str]:
+    return {unquote(uri).rpartition("/")[2] for uri in table.file_uris()}

@@ -31,10 +31,10 @@ def save_matrices(matrices: Mapping[str, Matrix], folder: Location) -> None:
 
 def load_matrices(engine: Engine, folder: Location) -> dict[str, Matrix]:
     matrices = {}
-    for name, facts in (folder / "matrices.json").read_json().items():
-        rows, columns = Axis(engine, tuple(facts["rows"])), Axis(engine, tuple(facts["columns"]))
+    for name, layout in (folder / "matrices.json").read_json().items():
+        rows, columns = Axis(engine, tuple(layout["rows"])), Axis(engine, tuple(layout["columns"]))
         matrices[name] = Matrix(
-            rows.load(partial(_read_block, folder / name, columns.size)), columns, facts["entries"]
+            rows.load(partial(_read_block, folder / name, columns.size)), columns, layout["entries"]
         )
     return matrices
 
