@@ -29,6 +29,7 @@ _SQL_DEFAULTS = {
     # Rows that are sorted anyway are aggregated as they pass, with no hash table.
     "spark.sql.execution.replaceHashWithSortAgg": "true",
     "parquet.block.size": str(8 << 20),  # a look-up reads a whole row group
+    "spark.databricks.delta.snapshotPartitions": "4",  # not 50 tasks to read each small log
     # A log can hold the year 1, which Spark 3.5 otherwise refuses to read or write.
     "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
     "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
