@@ -21,9 +21,8 @@ from cobuy.store.location import Location
 
 class Entry(BaseModel):
     stamp: str | None = None
-    reading: str = (
-        ""  # a digest of the columns and settings that gave its rows their meaning; empty if unread
-    )
+    # A digest of the columns and settings that gave its rows their meaning. Empty if unread.
+    reading: str = ""
     settings: str = ""  # a digest of all input settings
     dropped: bool = False
     day_first: bool | None = None

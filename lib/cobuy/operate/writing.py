@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
-from deltalake import QueryBuilder
 from deltalake.exceptions import DeltaError
 
 from cobuy.errors import CobuyError
@@ -12,7 +11,7 @@ from cobuy.operate import erasure, migration
 from cobuy.publish import release
 from cobuy.publish.writer import Writer
 from cobuy.store import runs
-from cobuy.store.delta import Table
+from cobuy.store.delta import Table, query
 from cobuy.store.lease import hold
 from cobuy.store.location import Location
 from cobuy.tables import INGESTED, SCHEMAS
@@ -76,7 +75,7 @@ def _refuse_unsupported(table: Table) -> None:
     remedies = {}
     try:  # `show`, the report and every writer's look at `runs` depend on delta-rs
         if opened.protocol().reader_features:
-            QueryBuilder().register("t", opened).execute("select * from t limit 0").read_all()
+            query(opened, "select * from t limit 0")
     except DeltaError as error:
         for name in opened.protocol().reader_features or []:
             if name.lower() in str(error).lower():

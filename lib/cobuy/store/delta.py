@@ -88,8 +88,7 @@ class Table:
     def count(self) -> int:
         """From the log, where its statistics tell."""
         table = self.open()
-        query = table and deltalake.QueryBuilder().register("t", table).execute("select count(*) from t")
-        return pa.table(query.read_all())[0][0].as_py() if query else 0
+        return query(table, "select count(*) from t")[0][0].as_py() if table else 0
 
     def commits_since(self, version: int) -> list[dict]:
         """As in DESCRIBE HISTORY, the latest first."""
@@ -101,9 +100,7 @@ class Table:
         if (table := self.open(version)) is None:
             return self.schema.empty_table()
         try:
-            rows = pa.table(
-                deltalake.QueryBuilder().register("t", table).execute("select * from t").read_all()
-            )
+            rows = query(table, "select * from t")
         except DeltaError as error:
             raise CobuyError(f"Cannot read {self.location} without Spark: {error}") from error
         columns = [
@@ -152,6 +149,11 @@ class Table:
         live = {name for each in (table, *kept.values()) for name in _file_names(each)}
         files = (self.location / path for path in {*removed, *unnamed})
         return {file for file in files if file.name not in live and file.exists()}
+
+
+def query(table: deltalake.DeltaTable, sql: str) -> pa.Table:
+    """The rows of a query that calls the table `t`."""
+    return pa.table(deltalake.QueryBuilder().register("t", table).execute(sql).read_all())
 
 
 def _file_names(table: deltalake.DeltaTable) -> set[str]:
