@@ -14,7 +14,7 @@ from cobuy.graph.build import build_graph, require_interest
 from cobuy.graph.log import read_log
 from cobuy.ingest.catalog.described import DESCRIBED
 from cobuy.ingest.catalog.known import Catalog
-from cobuy.recommend import rows
+from cobuy.recommend import item_rows, rows
 from cobuy.recommend.recommender import Recommender
 from cobuy.recommend.relations import make_relations
 from cobuy.recommend.rules import make_rules
@@ -103,7 +103,7 @@ def lists_of(graph, chosen):
 
 def relations_of(graph, chosen):
     """The rows of `similar_items`, by relation and item."""
-    found = rows.similar_items(graph, make_relations(graph, make_rules(graph, chosen), chosen), "run")
+    found = item_rows.similar_items(graph, make_relations(graph, make_rules(graph, chosen), chosen), "run")
     return _grouped(found, lambda row: (row["relation"], row["item_id"]))
 
 

@@ -21,7 +21,7 @@ from cobuy.ingest.inputs import frame_catalog
 from cobuy.ingest.unstored import read_frame
 from cobuy.models import model_of
 from cobuy.pipeline.experiment import trial_of
-from cobuy.recommend import recommender, rows
+from cobuy.recommend import item_rows, recommender, rows
 from cobuy.recommend.rules import make_rules
 from cobuy.spark import arrow
 from cobuy.spark.internals import in_session
@@ -51,11 +51,11 @@ class Recommender:
         return arrow.from_tables(self._spark, found.rdd(), tables.RECOMMENDATIONS).drop(tables.RUN)
 
     def similar_items(self) -> DataFrame:
-        found = rows.similar_items(self._fitted.graph, self._fitted.relations(), "")
+        found = item_rows.similar_items(self._fitted.graph, self._fitted.relations(), "")
         return arrow.from_tables(self._spark, found.rdd(), tables.SIMILAR_ITEMS).drop(tables.RUN)
 
     def popular_items(self) -> DataFrame:
-        found = rows.catalog_tables(self._fitted.graph, self._fitted.rules, self.settings, "")[
+        found = item_rows.catalog_tables(self._fitted.graph, self._fitted.rules, self.settings, "")[
             "popular_items"
         ]
         return arrow.from_table(self._spark, found.drop_columns(tables.RUN))

@@ -16,7 +16,7 @@ SOURCE_FILE, ALSO_IN = "source_file", "also_in"
 RELATIONSHIP = "relationship"
 
 # These can hold a user's id, so Delta's log gets no statistics of them. Many shops build order ids from it.
-PERSONAL = (USER, "similar_user_id", "key", "raw", BASKET)
+PERSONAL = (USER, "similar_user_id", "key", "raw", "alias", BASKET)
 
 # events.event. Any other event type is stored under its own name, in lower case.
 PURCHASE, CART, VIEW, RETURN = "purchase", "cart", "view", "return"
@@ -35,7 +35,7 @@ EXCLUDED = {"none": (), "bought": (*REJECTIONS, PURCHASES), "seen": (*REJECTIONS
 
 # similar_items.relation
 ALSO_BOUGHT, ALSO_VIEWED, BOUGHT_TOGETHER = "also_bought", "also_viewed", "bought_together"
-SIMILAR_CONTENT, RELATED = "similar_content", "related"
+SIMILAR_CONTENT, RELATED, COMPLEMENTS = "similar_content", "related", "complements"
 
 # recommendations.source is the model's name, or this on a row that fills a short list.
 FALLBACK = "popular"
@@ -75,6 +75,8 @@ SIMILAR_ITEMS = _schema(
     cooccurrences=_LONG,
     source=_TEXT,
     run_id=_TEXT,
+    lift=_REAL,
+    confidence=_REAL,
 )
 SIMILAR_USERS = _schema(
     user_id=_TEXT, rank=_INT, similar_user_id=_TEXT, score=_REAL, cooccurrences=_LONG, run_id=_TEXT
@@ -89,11 +91,17 @@ RECOMMENDATIONS = _schema(
     shares=pa.map_(_TEXT, _INT),  # each kind of signal's percentage of a blended score
     run_id=_TEXT,
 )
+PLACEMENTS = RECOMMENDATIONS.insert(0, pa.field("placement", _TEXT))
+REORDERS = _schema(
+    user_id=_TEXT, rank=_INT, item_id=_TEXT, score=_REAL, orders=_INT, last_at=_UTC, due_at=_UTC, run_id=_TEXT
+)
 USER_LISTS = _schema(user_id=_TEXT, item_ids=pa.list_(_TEXT), run_id=_TEXT)
 POPULAR_ITEMS = _schema(rank=_INT, item_id=_TEXT, score=_REAL, run_id=_TEXT)
+TRENDING_ITEMS = POPULAR_ITEMS
 POPULAR_BY_CATEGORY = _schema(category=_TEXT, rank=_INT, item_id=_TEXT, score=_REAL, run_id=_TEXT)
 BLOCKED_ITEMS = _schema(item_id=_TEXT, reason=_TEXT, run_id=_TEXT)
 ITEM_ALIASES = _schema(item_id=_TEXT, product_id=_TEXT)  # null for what is no product
+USER_ALIASES = _schema(alias=_TEXT, user_id=_TEXT)
 EMBEDDINGS = _schema(kind=_TEXT, key=_TEXT, vector=pa.list_(pa.float32()), run_id=_TEXT)
 ITEM_GROUPS = _schema(item_id=_TEXT, group_id=_INT, size=_LONG, label=_TEXT, run_id=_TEXT)
 CUSTOMER_SEGMENTS = _schema(user_id=_TEXT, group_id=_INT, size=_LONG, label=_TEXT, run_id=_TEXT)
@@ -121,13 +129,17 @@ SCHEMAS: dict[str, pa.Schema] = {
     "rejects": REJECTS,
     "items": ITEMS,
     "item_aliases": ITEM_ALIASES,
+    "user_aliases": USER_ALIASES,
     "vertices": VERTICES,
     "edges": EDGES,
     "similar_items": SIMILAR_ITEMS,
     "similar_users": SIMILAR_USERS,
     "recommendations": RECOMMENDATIONS,
+    "placements": PLACEMENTS,
+    "reorders": REORDERS,
     "user_lists": USER_LISTS,
     "popular_items": POPULAR_ITEMS,
+    "trending_items": TRENDING_ITEMS,
     "popular_by_category": POPULAR_BY_CATEGORY,
     "blocked_items": BLOCKED_ITEMS,
     "embeddings": EMBEDDINGS,

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from cobuy.engine import csr
 from cobuy.errors import CobuyError
-from cobuy.recommend import rows
+from cobuy.recommend import item_rows
 from cobuy.recommend.fill import Caps, fill
 from cobuy.recommend.rules import make_rules
 from engine.dense_answers import listed, random_matrix
@@ -74,7 +74,7 @@ def test_related_is_full_and_rests_on_no_single_buyer(graph):
 
 
 def test_popular_and_blocked_items_are_tables(graph):
-    made = rows.catalog_tables(
+    made = item_rows.catalog_tables(
         graph, make_rules(graph, settings(rules__deny=["G", "typo"])), settings(), "run"
     )
     assert ids(made["popular_items"].to_pylist()) == "A B D F E"

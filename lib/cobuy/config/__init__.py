@@ -21,10 +21,10 @@ from cobuy.config.modeling import (
     GraphSettings,
     ModelSettings,
     RecommendSettings,
-    RuleSettings,
     SimilaritySettings,
 )
 from cobuy.config.production import ProductionSettings
+from cobuy.config.rules import RuleSettings
 from cobuy.errors import CobuyError
 
 

@@ -24,7 +24,7 @@ from cobuy.pipeline.experiment import given_test
 from cobuy.pipeline.inputs import Inputs, save_catalogs
 from cobuy.pipeline.job import Job, Outcome
 from cobuy.pipeline.notes import graph_notes
-from cobuy.recommend import rows
+from cobuy.recommend import item_rows, rows
 from cobuy.recommend.lists import Lists
 from cobuy.recommend.recommender import Recommender
 from cobuy.spark.steps import labeled
@@ -99,7 +99,7 @@ def recommend(job: Job, folder: Location) -> Outcome:
         writes.append(write_tables(rows.user_lists(graph, lists, run_id), folder / "user_lists"))
     with labeled(job.spark, "lists"):
         tally = lists.map(_tally, graph.user_keys, *writes).reduce(np.add)
-    for name, table in rows.catalog_tables(graph, job.rules, settings, run_id).items():
+    for name, table in item_rows.catalog_tables(graph, job.rules, settings, run_id).items():
         write_part(table, folder / name)
     counts = dict(zip(("listed_users", "list_rows", "fallback_rows"), tally[:3].tolist(), strict=True))
     blocked = {
@@ -140,7 +140,7 @@ def stage_neighbors(job: Job, folder: Location) -> dict[str, int]:
     """Stage the relations between items, and those of the model's matrices that are tables too."""
     graph, fitted, run_id = job.graph, job.recommender.matrices, job.work.run_id
     with labeled(job.spark, "similar_items"):
-        similar = rows.similar_items(graph, job.recommender.relations(), run_id)
+        similar = item_rows.similar_items(graph, job.recommender.relations(), run_id)
         counts = {"similar_item_rows": sum(write_tables(similar, folder / "similar_items").collect())}
     if USER_NEIGHBORS in fitted:
         write_tables(

@@ -1,7 +1,4 @@
-"""Numbered lists become rows of the published tables, with ids as text."""
-
-from collections.abc import Mapping
-from typing import Any
+"""Users' numbered lists become rows of the published tables, with ids as text."""
 
 import numpy as np
 import pyarrow as pa
@@ -15,15 +12,11 @@ from cobuy.engine import csr
 from cobuy.engine.blocks import Blocks, split_table
 from cobuy.engine.matrix import Matrix
 from cobuy.engine.product import Product, score_pairs
-from cobuy.graph.features import feature_rows
 from cobuy.graph.graph import Graph
 from cobuy.models.neighbors import sample_users
+from cobuy.recommend.columns import coded, labels, run_table
 from cobuy.recommend.lists import Lists
-from cobuy.recommend.relations import SOURCES, Relation
-from cobuy.recommend.rules import Rules
 from cobuy.spark import arrow
-
-POPULAR_ROWS = 1000
 
 
 def recommendations(graph: Graph, lists: Blocks[Lists], model: str, run_id: str) -> Blocks[pa.Table]:
@@ -35,13 +28,13 @@ def recommendations(graph: Graph, lists: Blocks[Lists], model: str, run_id: str)
         columns = [
             users.take(csr.row_numbers(ranked)),
             csr.places(ranked) + 1,
-            _coded(ranked.indices, items.value),
+            coded(ranked.indices, items.value),
             ranked.data.astype(np.float64),
-            _labels(lists.filled, [model, tables.FALLBACK]),
-            _coded(pa.array(because, pa.int32(), mask=because < 0), items.value),
+            labels(lists.filled, [model, tables.FALLBACK]),
+            coded(pa.array(because, pa.int32(), mask=because < 0), items.value),
             _shares(lists),
         ]
-        return _without_erased(_table(tables.RECOMMENDATIONS, columns, run_id))
+        return _without_erased(run_table(tables.RECOMMENDATIONS, columns, run_id))
 
     return lists.map(rows, graph.user_keys)
 
@@ -51,31 +44,9 @@ def user_lists(graph: Graph, lists: Blocks[Lists], run_id: str) -> Blocks[pa.Tab
 
     def rows(lists: Lists, users: pa.Array) -> pa.Table:
         ids = pa.ListArray.from_arrays(lists.ranked.indptr, items.value.take(lists.ranked.indices))
-        return _without_erased(_table(tables.USER_LISTS, [users, ids], run_id))
+        return _without_erased(run_table(tables.USER_LISTS, [users, ids], run_id))
 
     return lists.map(rows, graph.user_keys)
-
-
-def similar_items(graph: Graph, relations: Blocks[dict[str, Relation]], run_id: str) -> Blocks[pa.Table]:
-    items = graph.engine.broadcast(graph.item_keys)
-
-    def rows(name: str, relation: Relation, start: int) -> pa.Table:
-        ranked = relation.ranked
-        columns = [
-            items.value.take(csr.row_numbers(ranked) + start),
-            _labels(np.zeros(ranked.nnz), [name]),
-            csr.places(ranked) + 1,
-            _coded(ranked.indices, items.value),
-            ranked.data.astype(np.float64),
-            pa.array(relation.cooccurrences, mask=relation.cooccurrences == 0),
-            _labels(relation.sources, SOURCES),
-        ]
-        return _table(tables.SIMILAR_ITEMS, columns, run_id)
-
-    def all_rows(found: Mapping[str, Relation], span: range) -> pa.Table:
-        return pa.concat_tables(rows(name, relation, span.start) for name, relation in found.items())
-
-    return relations.map(all_rows, graph.items.ranges())
 
 
 def similar_users(graph: Graph, neighbors: Matrix, settings: Settings, run_id: str) -> Blocks[pa.Table]:
@@ -99,7 +70,7 @@ def similar_users(graph: Graph, neighbors: Matrix, settings: Settings, run_id: s
             return tables.SIMILAR_USERS.empty_table()
         columns = pa.concat_tables(map(arrow.from_bytes, cells)).columns
         columns[2] = users.take(pc.subtract(columns[2], span.start))
-        return _table(tables.SIMILAR_USERS, columns, run_id).drop_null()
+        return run_table(tables.SIMILAR_USERS, columns, run_id).drop_null()
 
     cells = neighbors.blocks.map(cut, shared, graph.user_keys).rdd().flatMap(iter)
     return graph.users.gather(cells, lambda _, cells: cells).map(rows, graph.user_keys, graph.users.ranges())
@@ -108,55 +79,7 @@ def similar_users(graph: Graph, neighbors: Matrix, settings: Settings, run_id: s
 def embeddings(vectors: NDArray, keys: pa.Array, kind: str, run_id: str) -> pa.Table:
     offsets = np.arange(len(vectors) + 1, dtype=np.int32) * vectors.shape[1]
     columns = [pa.repeat(kind, len(vectors)), keys, pa.ListArray.from_arrays(offsets, vectors.ravel())]
-    return _table(tables.EMBEDDINGS, columns, run_id).drop_null()
-
-
-def catalog_tables(graph: Graph, rules: Rules, settings: Settings, run_id: str) -> dict[str, pa.Table]:
-    """The tables that grow only with the catalog."""
-    top, blocked = rules.popular[: max(POPULAR_ROWS, settings.recommend.k)], rules.reasons.is_valid()
-    popular = [
-        np.arange(1, len(top) + 1, dtype=np.int32),
-        graph.item_keys.take(top),
-        rules.popularity[top].astype(np.float64),
-    ]
-    made = {
-        "items": graph.catalog.append_column("repeatable", pa.array(rules.repeatable)),
-        "popular_items": _table(tables.POPULAR_ITEMS, popular, run_id),
-        "blocked_items": _table(tables.BLOCKED_ITEMS, [graph.item_keys, rules.reasons], run_id).filter(
-            blocked
-        ),
-    }
-    named = sorted(pc.unique(feature_rows(graph.catalog)["kind"]).to_pylist())
-    guesses = (name for name in named if any(word in name.lower() for word in ("categor", "genre")))
-    if column := settings.rules.category_column or next(guesses, None):
-        made["popular_by_category"] = _popular_by(graph, rules, column, settings.recommend.k, run_id)
-    return made
-
-
-def _popular_by(graph: Graph, rules: Rules, column: str, k: int, run_id: str) -> pa.Table:
-    rows = feature_rows(graph.catalog.take(rules.popular), column, "rules.category_column").sort_by("value")
-    categories = rows["value"].combine_chunks().dictionary_encode().indices.to_numpy()
-    ranks = np.arange(len(categories)) - np.searchsorted(categories, categories) + 1
-    items = rules.popular[rows["item"].to_numpy()]
-    columns = [
-        rows["value"],
-        ranks.astype(np.int32),
-        graph.item_keys.take(items),
-        rules.popularity[items].astype(np.float64),
-    ]
-    return _table(tables.POPULAR_BY_CATEGORY, columns, run_id).filter(ranks <= max(100, k))
-
-
-def _table(schema: pa.Schema, columns: list[Any], run_id: str) -> pa.Table:
-    return pa.table([*columns, _labels(np.zeros(len(columns[0])), [run_id])], schema.names)
-
-
-def _labels(codes: NDArray, names: "list[str] | tuple[str, ...]") -> pa.Array:
-    return _coded(codes.astype(np.int8), pa.array(names))
-
-
-def _coded(places: NDArray | pa.Array, values: pa.Array) -> pa.Array:
-    return pa.DictionaryArray.from_arrays(places, values, safe=False)
+    return run_table(tables.EMBEDDINGS, columns, run_id).drop_null()
 
 
 def _without_erased(table: pa.Table) -> pa.Table:

@@ -16,6 +16,7 @@ from cobuy.graph.graph import Graph
 from cobuy.graph.history import History
 from cobuy.recommend.fill import Caps
 from cobuy.recommend.item_rules import VERDICTS, judge_items, selectors_of
+from cobuy.recommend.popularity import popularity_of
 from cobuy.spark import arrow
 from cobuy.spark.steps import labeled
 from cobuy.tables import EXCLUDED
@@ -45,7 +46,7 @@ def make_rules(graph: Graph, settings: Settings) -> Rules:
     with labeled(graph.engine.spark, "rules"):
         verdicts = arrow.collect(judge_items(graph, settings), VERDICTS).sort_by("number")
     multipliers = verdicts["multiplier"].to_numpy().copy()
-    popularity = _popularity(graph.item_stats) * multipliers
+    popularity = popularity_of(graph.item_stats) * multipliers
     order = np.argsort(-popularity, kind="stable").astype(np.int32)
     return Rules(
         verdicts["reason"].combine_chunks(),
@@ -57,15 +58,6 @@ def make_rules(graph: Graph, settings: Settings) -> Rules:
         verdicts["repeatable"].to_numpy(),
         _unmatched(selectors_of(settings), set(pc.list_flatten(verdicts["selectors"]).unique().to_pylist())),
     )
-
-
-def _popularity(item_stats: pa.Table) -> NDArray:
-    """Distinct buyers plus guests' orders. An item with neither scores below 1, by who looked at it."""
-    sales, lookers = (
-        item_stats["buyers"].to_numpy() + item_stats["guest_orders"].to_numpy(),
-        item_stats["users"].to_numpy(),
-    )
-    return np.where(sales > 0, sales, lookers / (lookers.max(initial=0) + 1) if sales.any() else lookers)
 
 
 def _unmatched(selectors: list[tuple[str, str]], matched: set[int]) -> tuple[str, ...]:
