@@ -13,13 +13,18 @@ QUANTITY = "quantity"
 RATING = "rating"
 RUN = "run_id"
 SOURCE_FILE, ALSO_IN = "source_file", "also_in"
+EMAIL, ANONYMOUS, OCCURRENCE = "email", "anonymous_id", "occurrence"
 RELATIONSHIP = "relationship"
 
 # These can hold a user's id, so Delta's log gets no statistics of them. Many shops build order ids from it.
-PERSONAL = (USER, "similar_user_id", "key", "raw", "alias", BASKET)
+PERSONAL = (USER, EMAIL, ANONYMOUS, "similar_user_id", "key", "raw", "alias", BASKET)
 
 # events.event. Any other event type is stored under its own name, in lower case.
 PURCHASE, CART, VIEW, RETURN = "purchase", "cart", "view", "return"
+IDENTIFY = "identify"  # has no item, and only says that its ids are one person's
+
+# items.status is null on what is for sale.
+DRAFT, HIDDEN, ARCHIVED, TOTAL_ROW = "draft", "hidden", "archived", "total row"
 
 # vertices.kind. A feature's kind is the name of its catalog column.
 USER_KIND, ITEM_KIND, TITLE_KIND = "user", "item", "title"
@@ -49,8 +54,8 @@ def _schema(**columns: pa.DataType) -> pa.Schema:
 
 
 EVENTS = _schema(
-    user_id=_TEXT,  # null on a guest's order
-    item_id=_TEXT,
+    user_id=_TEXT,  # the customer id, else the email, else the anonymous id; null on a guest's order
+    item_id=_TEXT,  # null on the return of a whole order, and on `identify`
     event=_TEXT,
     timestamp=_UTC,
     basket_id=_TEXT,
@@ -58,9 +63,21 @@ EVENTS = _schema(
     rating=_REAL,
     source_file=_TEXT,
     also_in=_TEXT,  # the other files that hold this event, one to a line
+    email=_TEXT,
+    anonymous_id=_TEXT,
+    occurrence=_INT,  # 2, 3, ... on the further equal lines of one order
 )
+ADDED_TO_EVENTS = (EMAIL, ANONYMOUS, OCCURRENCE)  # an older table gets these with its next write
 REJECTS = _schema(source_file=_TEXT, reason=_TEXT, raw=_TEXT)
-CATALOG = _schema(item_id=_TEXT, title=_TEXT, in_stock=pa.bool_(), features=pa.map_(_TEXT, pa.list_(_TEXT)))
+CATALOG = _schema(
+    item_id=_TEXT,
+    title=_TEXT,
+    in_stock=pa.bool_(),
+    features=pa.map_(_TEXT, pa.list_(_TEXT)),
+    numbers=pa.map_(_TEXT, _REAL),  # by the column's name in lower case
+    vector=pa.list_(pa.float32()),  # a content embedding
+    status=_TEXT,
+)
 ITEMS = CATALOG.append(pa.field("repeatable", pa.bool_()))  # whether its own buyers may get it again
 VERTICES = _schema(id=_LONG, kind=_TEXT, key=_TEXT, degree=_LONG)
 EDGES = _schema(
@@ -152,3 +169,9 @@ SCHEMAS: dict[str, pa.Schema] = {
 # These accumulate across runs. Each run replaces every other table.
 INGESTED = ("events", "rejects")
 SERVED = tuple(name for name in SCHEMAS if name not in (*INGESTED, "metrics", "runs"))
+
+
+def conformed(rows: pa.Table, schema: pa.Schema) -> pa.Table:
+    """The rows in a schema. A column that they lack, as an older cobuy's do, is null."""
+    columns = [rows[name] if name in rows.column_names else pa.nulls(len(rows)) for name in schema.names]
+    return pa.table(columns, schema.names).cast(schema)

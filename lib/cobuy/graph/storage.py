@@ -38,4 +38,4 @@ def load_graph(engine: Engine, folder: Location) -> Graph:
 def load_catalog(folder: Location) -> pa.Table:
     """The graph's catalog, by item number."""
     parts = (file.read_parquet() for file in (folder / "items").parquet_files())
-    return pa.concat_tables(parts).cast(tables.CATALOG)
+    return tables.conformed(pa.concat_tables(parts), tables.CATALOG)

@@ -25,7 +25,7 @@ from cobuy.ingest.readers.source import Rows, Source, reading
 from cobuy.spark.arrow import from_bytes, spark_schema, to_bytes
 from cobuy.spark.steps import cached, labeled
 from cobuy.store.erased import Erased
-from cobuy.tables import ALSO_IN, EVENTS, REJECTS, SOURCE_FILE
+from cobuy.tables import ALSO_IN, EVENTS, REJECTS, SOURCE_FILE, conformed
 
 # A task yields its results as a few large cells, which Spark caches far faster than it would their rows.
 _CELLS = pa.schema({"kind": pa.string(), "source": pa.string(), "cell": pa.binary()})
@@ -60,7 +60,7 @@ class Scan:
                 for source, cell in zip(batch["source"], batch["cell"], strict=True):
                     rows = from_bytes(cell.as_buffer())
                     rows = rows.append_column(SOURCE_FILE, pa.repeat(source, len(rows)))
-                    yield from rows.select(schema.names).cast(schema).to_batches(50_000)
+                    yield from conformed(rows, schema).to_batches(50_000)
 
         return self.cells.where(F.col("kind") == kind).mapInArrow(unpack, spark_schema(schema))
 

@@ -14,7 +14,7 @@ from cobuy.store import runs
 from cobuy.store.delta import Table, query
 from cobuy.store.lease import hold
 from cobuy.store.location import Location
-from cobuy.tables import INGESTED, SCHEMAS
+from cobuy.tables import ADDED_TO_EVENTS, INGESTED, SCHEMAS
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -82,7 +82,7 @@ def _refuse_unsupported(table: Table) -> None:
                 remedies[f"the feature {name}"] = f"DROP FEATURE {name}"
     if properties.get("delta.appendOnly", "").lower() == "true":
         remedies["delta.appendOnly"] = "SET TBLPROPERTIES ('delta.appendOnly' = 'false')"
-    for name in set(table.schema.names) - columns if table.name in INGESTED else ():
+    for name in set(table.schema.names) - columns - set(ADDED_TO_EVENTS) if table.name in INGESTED else ():
         remedies[f"no column {name}"] = f"RENAME COLUMN ... TO {name}, or RESTORE the table"
     for fault, remedy in remedies.items():
         raise CobuyError(

@@ -12,7 +12,7 @@ from cobuy.store import runs
 from cobuy.store.location import Location
 from cobuy.store.releases import releases
 from cobuy.store.work import GIVEN_CATALOG, Work
-from cobuy.tables import CATALOG
+from cobuy.tables import CATALOG, conformed
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Inputs:
             items = (
                 _first_catalog(out).read_parquet() if _first_catalog(out).exists() else CATALOG.empty_table()
             )
-            return cls(updated(GIVEN.empty_table(), items.cast(CATALOG)), [])
+            return cls(updated(GIVEN.empty_table(), conformed(items, CATALOG)), [])
         release = releases(out).get(last.run_id)
         work = release.work(out) if release else Work(out, last.run_id)
         manifest, file = work.manifest("recommend"), work.folder("ingest") / GIVEN_CATALOG
@@ -42,7 +42,7 @@ class Inputs:
 
 
 def given_catalog(work: Work) -> pa.Table:
-    return (work.folder("ingest") / GIVEN_CATALOG).read_parquet().cast(GIVEN)
+    return conformed((work.folder("ingest") / GIVEN_CATALOG).read_parquet(), GIVEN)
 
 
 def base_file(work: Work) -> Location:

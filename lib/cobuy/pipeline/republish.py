@@ -92,7 +92,7 @@ def catch_up(job: Job) -> None:
     work, served = job.work, Inputs.served(job.work.out, has_newer_catalog=True)
     if not (base_file(work).exists() and runs.last_good(runs.history(work.out))):
         return
-    base = base_file(work).read_parquet().cast(GIVEN)
+    base = tables.conformed(base_file(work).read_parquet(), GIVEN)
     if served.catalog.equals(base) and served.standing_deny == job.shared.standing_deny:
         return
     log.info("The served catalog or denies have changed since this run began, so its lists are made again")

@@ -15,7 +15,7 @@ from deltalake.exceptions import DeltaError, TableNotFoundError
 
 from cobuy.errors import CobuyError
 from cobuy.store.location import Location
-from cobuy.tables import PERSONAL, SCHEMAS
+from cobuy.tables import PERSONAL, SCHEMAS, conformed
 
 STATISTICS = "delta.dataSkippingStatsColumns"
 
@@ -103,10 +103,7 @@ class Table:
             rows = query(table, "select * from t")
         except DeltaError as error:
             raise CobuyError(f"Cannot read {self.location} without Spark: {error}") from error
-        columns = [
-            rows[name] if name in rows.column_names else pa.nulls(len(rows)) for name in self.schema.names
-        ]
-        return pa.table(columns, self.schema.names).cast(self.schema)  # from views, which few kernels take
+        return conformed(rows, self.schema)  # from views, which few kernels take
 
     @property
     def is_plain(self) -> bool:
@@ -114,7 +111,7 @@ class Table:
         table = self.open()
         return table is None or (
             table.protocol().min_writer_version <= 2
-            and [field.name for field in table.schema().fields] == self.schema.names
+            and {field.name for field in table.schema().fields} == set(self.schema.names)
         )
 
     def overwrite_without_spark(self, rows: pa.Table) -> None:

@@ -2,6 +2,7 @@
 
 from delta.tables import DeltaTable
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from cobuy.errors import CobuyError
 from cobuy.spark.arrow import spark_schema
@@ -11,11 +12,14 @@ _FILE_ROWS = 2_000_000  # a change to one row rewrites its whole file
 
 
 def read_table(spark: SparkSession, table: Table, version: int | None = None) -> DataFrame:
-    """The rows at a version, or at the latest if that one's files were vacuumed."""
+    """The rows at a version, or at the latest if that one's files were vacuumed. A column that it lacks is null."""
     if (opened := table.open(version)) is None:
         raise CobuyError(f"The table {table.location} is missing. Restore it, or make a new run.")
     rows = spark.read.format("delta").option("versionAsOf", opened.version()).load(table.location.spark)
-    return rows.select(*(name for name in table.schema.names if name in rows.columns))
+    lacking = (field for field in spark_schema(table.schema) if field.name not in rows.columns)
+    return rows.withColumns({field.name: F.lit(None).cast(field.dataType) for field in lacking}).select(
+        table.schema.names
+    )
 
 
 def write_table(rows: DataFrame, table: Table, mode: str = "overwrite", **options: str) -> None:

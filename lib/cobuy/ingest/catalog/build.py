@@ -16,7 +16,7 @@ from cobuy.ingest.cleaning.times import as_times
 from cobuy.ingest.cleaning.values import as_booleans, as_text, flags, whole
 from cobuy.ingest.layouts.names import Vocabulary, named
 from cobuy.ingest.readers.source import Rows
-from cobuy.tables import CATALOG, ITEM
+from cobuy.tables import CATALOG, ITEM, conformed
 
 _STAMP_DIGITS = 20
 
@@ -119,4 +119,4 @@ def assemble(ids: pa.Array, titles: pa.Table, stock: pa.Table, entries: pa.Table
     for values, choice in ((titles, "min"), (stock, "max")):
         one = values.group_by(ITEM).aggregate([("value", choice)])
         columns.append(one[f"value_{choice}"].take(pc.index_in(ids, one[ITEM])))
-    return pa.table([ids, *columns, features.as_maps(ids, entries)], schema=CATALOG)
+    return conformed(pa.table([ids, *columns, features.as_maps(ids, entries)], CATALOG.names[:4]), CATALOG)

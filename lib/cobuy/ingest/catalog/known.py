@@ -55,7 +55,7 @@ def updated(earlier: pa.Table, newer: pa.Table) -> pa.Table:
         return pa.concat_tables([kept, _lacking(newer, earlier)])
     left = _lacking(earlier, newer)
     left = left.set_column(2, "in_stock", pc.if_else(left["in_stock"], pa.scalar(None, pa.bool_()), False))
-    return pa.concat_tables([newer, left.set_column(4, "listed", pa.repeat(False, len(left)))])
+    return pa.concat_tables([newer, left.set_column(len(CATALOG), "listed", pa.repeat(False, len(left)))])
 
 
 def rebased(own: pa.Table, base: pa.Table, newer: pa.Table) -> pa.Table:
