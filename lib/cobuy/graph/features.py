@@ -64,16 +64,25 @@ def feature_rows(catalog: pa.Table, column: str | None = None, setting: str = ""
     return chosen
 
 
+def folded(text: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """Equal for texts that differ only in case or Unicode form."""
+    return pc.utf8_lower(pc.utf8_normalize(text, "NFKC"))
+
+
+def title_words(titles: pa.ChunkedArray) -> pa.Table:
+    """(item, kind, value) for the titles' words, in their order. `item` is a row."""
+    lists = pc.split_pattern_regex(folded(titles.combine_chunks()), r"[^\pL\pM\pN]+")
+    lists = pc.list_slice(lists, 0, MAX_TITLE_WORDS)
+    words = lists.flatten()
+    rows = {"item": pc.list_parent_indices(lists), "kind": pa.repeat(TITLE_KIND, len(words)), "value": words}
+    return pa.table(rows).filter(pc.field("value") != "")
+
+
 def number_features(items: pa.Table) -> Features:
     """The features of items that are in their final order, numbered by falling frequency."""
-    lists = pc.split_pattern_regex(pc.utf8_lower(items["title"].combine_chunks()), r"[^\pL\pM\pN]+")
-    lists = pc.list_slice(lists, 0, MAX_TITLE_WORDS)
-    words = {
-        "item": pc.list_parent_indices(lists),
-        "kind": pa.repeat(TITLE_KIND, len(lists.flatten())),
-        "value": lists.flatten(),
-    }
-    rows = pa.concat_tables([feature_rows(items), pa.table(words)]).filter(pc.field("value") != "")
+    rows = pa.concat_tables(
+        [feature_rows(items).filter(pc.field("value") != ""), title_words(items["title"])]
+    )
     grouped = rows.group_by(["kind", "value"]).aggregate([("item", "distinct")])
     grouped = grouped.append_column("degree", pc.list_value_length(grouped["item_distinct"]))
     grouped = grouped.sort_by([("degree", "descending"), ("kind", "ascending"), ("value", "ascending")])

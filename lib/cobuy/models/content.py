@@ -1,4 +1,4 @@
-"""Content: items are alike by the features that they share, the rarer the more. An item needs no sales."""
+"""Content: items are alike by their embeddings, or by the features that they share. An item needs no sales."""
 
 import numpy as np
 import pyarrow as pa
@@ -9,8 +9,9 @@ from scipy.sparse import csr_array
 from cobuy.config.modeling import SimilaritySettings
 from cobuy.engine import csr
 from cobuy.engine.blocks import Blocks
-from cobuy.engine.kernels import sparse
+from cobuy.engine.kernels import dense, sparse
 from cobuy.engine.matrix import Matrix
+from cobuy.engine.panel import Block
 from cobuy.engine.product import Mask, Product, top_k
 from cobuy.errors import CobuyError
 from cobuy.graph.graph import Graph
@@ -30,9 +31,10 @@ class Content(Model):
         product = similarity(graph, self.settings.similarity)
         if product is None:
             raise CobuyError(
-                "Model content needs items with titles or features. Give a catalog with --items."
+                "Model content needs items with titles, features or vectors. Give a catalog with --items."
             )
-        own = top_k(product, self.settings.similarity.neighbors, Mask.off_diagonal(product.left)).persist()
+        own = top_k(product, self.settings.similarity.neighbors, Mask.off_diagonal(product.left))
+        own = own.map(lambda block: csr.where(block, block.data > 0)).persist()
         # Among equals, neighbors are the popular items, so a new item is reached only through its own.
         return {"neighbors": own.map(lambda block, reverse: block.maximum(reverse), own.T)}
 
@@ -41,14 +43,20 @@ class Content(Model):
         return {Signal(name="neighbors", explains=True): Product(history, fitted["neighbors"])}
 
 
-def similarity(graph: Graph, settings: SimilaritySettings) -> Product | None:
-    """Items x items: the cosine of their features, weighted by rarity. None without any features."""
+def similarity(graph: Graph, settings: SimilaritySettings, targets: NDArray | None = None) -> Product | None:
+    """Items x items: the cosine of their embeddings, or else of their features, weighted by rarity.
+
+    None without either. `targets` says which items may be neighbors, so that no others use up a feature's fan-out.
+    """
     unit = _unit_vectors(graph, settings)
-    if not unit.nnz:
+    if not unit.size:
         return None
     columns = graph.engine.axis_of([unit.shape[1]])
-    left, right = (Matrix.of(part, graph.items, columns) for part in (unit, bounded(unit, settings)))
-    return Product(left, right.T)
+    left = Matrix.of(unit, graph.items, columns)
+    if isinstance(unit, np.ndarray):
+        return Product(left, left.T)
+    reachable = unit if targets is None else csr.where(unit, csr.per_entry(unit, targets))
+    return Product(left, Matrix.of(bounded(reachable, settings), graph.items, columns).T)
 
 
 def profile_match(graph: Graph, weights: Matrix, settings: SimilaritySettings) -> PairScorer:
@@ -56,19 +64,52 @@ def profile_match(graph: Graph, weights: Matrix, settings: SimilaritySettings) -
     shared = graph.engine.broadcast(_unit_vectors(graph, settings))
 
     def match(own: csr_array, pairs: csr_array) -> NDArray:
-        unit = shared.value
+        unit, pattern = shared.value, (pairs.indptr, pairs.indices)
+        if isinstance(unit, np.ndarray):
+            return dense.sums_at(own @ unit, unit, pattern)
         operands = ((block.indptr, block.indices, block.data) for block in (csr.typed(own @ unit), unit))
-        return sparse.dots_at(*operands, unit.shape[1], (pairs.indptr, pairs.indices))
+        return sparse.dots_at(*operands, unit.shape[1], pattern)
 
     return lambda pairs: weights.blocks.map(match, pairs.blocks)
 
 
-def _unit_vectors(graph: Graph, settings: SimilaritySettings) -> csr_array:
+def embeddings(catalog: pa.Table) -> NDArray | None:
+    """The catalog's vectors, at length 1. An item without one has zeros."""
+    given = catalog["vector"].combine_chunks()
+    if not len(values := given.flatten().to_numpy(zero_copy_only=False)):
+        return None
+    known = given.is_valid().to_numpy(zero_copy_only=False)
+    vectors = np.zeros((len(given), len(values) // known.sum()), np.float32)
+    vectors[known] = values.reshape(known.sum(), -1)
+    vectors[~np.isfinite(vectors).all(axis=1)] = 0
+    return _normalized(vectors) if vectors.any() else None
+
+
+def unit_rows(block: csr_array) -> csr_array:
+    lengths = np.sqrt(csr.reduce_rows(block, np.square(block.data, dtype=np.float64)))
+    return csr.scaled(block, rows=1 / np.maximum(lengths, 1e-30))
+
+
+def _normalized(vectors: NDArray) -> NDArray:
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30), np.float32)
+
+
+def _unit_vectors(graph: Graph, settings: SimilaritySettings) -> Block:
+    """A few stray embeddings do not displace the features of all the other items."""
     links = _chosen(graph, settings)
     frequency = np.bincount(links.indices, minlength=links.shape[1])
-    rarity = csr.scaled(links, columns=np.log((1 + graph.items.size) / np.maximum(frequency, 1)))
-    lengths = np.sqrt(csr.reduce_rows(rarity, np.square(rarity.data, dtype=np.float64)))
-    return csr.scaled(rarity, rows=1 / np.maximum(lengths, 1e-30))
+    unit = unit_rows(csr.scaled(links, columns=np.log((1 + graph.items.size) / np.maximum(frequency, 1))))
+    vectors = embeddings(graph.catalog) if settings.features is None else None
+    if vectors is None or 2 * np.count_nonzero(known := vectors.any(axis=1)) < np.count_nonzero(
+        csr.lengths(unit)
+    ):
+        return unit
+    # An item without an embedding gets the mean of those that share its features.
+    lacking = unit[~known]
+    used = np.unique(lacking.indices)
+    by_feature = unit[:, used].T @ vectors / np.maximum(frequency[used, None], 1)
+    vectors[~known] = _normalized(lacking[:, used] @ by_feature)
+    return vectors
 
 
 def plain_features(graph: Graph, settings: SimilaritySettings) -> csr_array:

@@ -16,7 +16,7 @@ class Item:
     key: str
     vertex: int
     buyers: int
-    details: pa.Table  # its row of `items`
+    details: pa.Table  # its row of `items`, without the embedding
     repeatable: bool  # whether the rules let its own buyers get it again
     blocked: str | None  # why the shop's rules keep it out of every list
 
@@ -36,8 +36,9 @@ def show_item(out: Out, item_id: str, limit: int = 10) -> Answer:
     if item is None:
         raise CobuyError(printable(f"{item_id} is not a product: graph.exclude_items matches it."))
     neighbors = shop.select(
-        """select relation, rank, similar_item_id, score, cooccurrences, source from similar_items
-        where item_id = $item and rank <= $most order by relation != $related, relation, rank""",
+        """select relation, rank, similar_item_id, score, cooccurrences, lift, confidence, source
+        from similar_items where item_id = $item and rank <= $most
+        order by relation != $related, relation, rank""",
         item=item.key,
         most=limit,
         related=RELATED,
@@ -45,7 +46,7 @@ def show_item(out: Out, item_id: str, limit: int = 10) -> Answer:
     group = shop.select("select group_id, size, label from item_groups where item_id = $item", item=item.key)
     notes = [f"Item {item.name} has {counted(item.buyers, 'buyer')}, in run {shop.run.run_id}."]
     if item.blocked:
-        notes.append(f"No list holds it, because it is {item.blocked}.")
+        notes.append(f"No list holds it. The reason: {item.blocked}.")
     return Answer({"neighbors": shop.titled(neighbors), "details": item.details, "group": group}, notes)
 
 
@@ -60,7 +61,7 @@ def find_item(shop: Snapshot, item_id: str) -> Item | None:
         raise CobuyError(_unknown(shop, item_id.strip()))
     row = shop.select("select * from items where item_id = $item", item=key)
     block = shop.first("select reason from blocked_items where item_id = $item", item=key)
-    details, repeatable = row.drop_columns("repeatable"), bool(row["repeatable"][0].as_py())
+    details, repeatable = row.drop_columns(["repeatable", "vector"]), bool(row["repeatable"][0].as_py())
     return Item(key, vertex["id"], vertex["degree"], details, repeatable, block["reason"] if block else None)
 
 

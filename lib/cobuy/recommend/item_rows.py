@@ -12,6 +12,7 @@ from cobuy.engine.blocks import Blocks
 from cobuy.graph.graph import Graph
 from cobuy.recommend.best_sellers import best_seller_tables
 from cobuy.recommend.columns import coded, labels, run_table
+from cobuy.recommend.item_numbers import with_ages
 from cobuy.recommend.relations import SOURCES, Relation
 from cobuy.recommend.rules import Rules
 
@@ -44,7 +45,7 @@ def catalog_tables(graph: Graph, rules: Rules, settings: Settings, run_id: str) 
     """The tables that grow only with the catalog."""
     blocked = run_table(tables.BLOCKED_ITEMS, [graph.item_keys, rules.reasons], run_id)
     return {
-        "items": graph.catalog.append_column("repeatable", pa.array(rules.repeatable)),
+        "items": with_ages(graph).append_column("repeatable", pa.array(rules.repeatable)),
         "blocked_items": blocked.filter(rules.reasons.is_valid()),
         **best_seller_tables(graph, rules, settings, run_id),
     }

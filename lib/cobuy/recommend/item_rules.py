@@ -1,65 +1,88 @@
-"""The shop's rules for single items: which are blocked, boosted or may be bought again."""
+"""What the catalog and the log say of each item: whether it can be listed, and whether people buy it again."""
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from cobuy.config import Settings
+from cobuy.config.rules import RuleSettings
 from cobuy.graph.features import feature_rows
 from cobuy.graph.graph import Graph
 from cobuy.ingest.cleaning.times import DAY
+from cobuy.recommend.fees import is_fee
+from cobuy.recommend.item_numbers import days_since
 from cobuy.spark import arrow
-from cobuy.tables import ITEM, TITLE_KIND
+from cobuy.tables import ITEM
 
+NO_PRODUCT, UNCATALOGED = "not a product", "not in the catalog"
+THRESHOLDS = {"discontinued_days", "catalog_coverage", "repeat_rate"}  # the settings that `judge_items` reads
 VERDICTS = pa.schema(
     {
         "number": pa.int64(),
-        "reason": pa.string(),  # why it is blocked, or null
-        "multiplier": pa.float32(),  # zero where blocked
-        "repeatable": pa.bool_(),
-        "selectors": pa.list_(pa.int64()),  # those that name it
+        "reason": pa.string(),  # why it should be in no list, or null
+        "sold_out": pa.bool_(),
+        "dormant": pa.bool_(),  # it has long stopped selling
+        "staple": pa.bool_(),
     }
 )
-_SELECTORS = pa.schema(
-    {"place": pa.int64(), "rule": pa.string(), "name": pa.string(), "factor": pa.float64()}
-)
+_RECENT_DAYS = 30
+_USUAL_GAPS = 3
 
 
-def selectors_of(settings: Settings) -> list[tuple[str, str]]:
-    """Each rule's ids and `column=value` texts."""
-    given = {rule: getattr(settings.rules, rule) or () for rule in ("deny", "allow", "boost", "repeat")}
-    return [(rule, selector) for rule, selectors in given.items() for selector in dict.fromkeys(selectors)]
-
-
-def judge_items(graph: Graph, settings: Settings) -> DataFrame:
+def judge_items(graph: Graph, rules: RuleSettings) -> DataFrame:
     """The columns of VERDICTS for each item."""
-    rules, stock = settings.rules, F.col("in_stock")
-    numbered = graph.item_stats.append_column("number", pa.array(np.arange(graph.items.size)))
-    items = arrow.from_table(
-        graph.engine.spark, numbered.append_column("in_stock", graph.catalog["in_stock"])
+    facts, stock = _facts(graph), F.col("in_stock")
+    fee = is_fee(
+        has_numbered_ids=_mean(pc.match_substring_regex(facts[ITEM], r"\d{3}")) > 0.5,
+        is_mostly_described=_mean(facts["described"]) > 0.75,
+        mean_sales=_mean(facts["sales"]),
     )
-    items = items.join(_selected(graph, settings), "number", "left")
-
-    def named_by(rule: str) -> Column:
-        return F.coalesce(F.array_contains("rules", rule), F.lit(False))
-
-    reason = (
-        F.when(named_by("deny"), "denied")
-        .when(F.lit(rules.allow is not None) & ~named_by("allow"), "not allowed")
-        .when(~stock, "out of stock")
-        .when(stock.isNull() & _is_discontinued(graph.metadata.end, rules.discontinued_days), "discontinued")
+    reason = F.coalesce(
+        F.col("status"),
+        F.when(fee, NO_PRODUCT)
+        .when(F.lit(_is_catalog_complete(facts, rules.catalog_coverage)) & ~F.col("listed"), UNCATALOGED)
+        .when(stock.isNull() & _is_discontinued(graph.metadata.end, rules.discontinued_days), "discontinued"),
     )
+    is_dormant = F.col("silent_days") >= _long_silence(facts, rules.discontinued_days)
     is_staple = F.lit(bool(rules.repeat_rate)) & (
         F.col("repeat_buyers") >= F.greatest(F.lit(3), F.col("buyers") * (rules.repeat_rate or 0))
     )
-    return items.select(
-        "number",
-        reason.alias("reason"),
-        F.when(reason.isNull(), F.coalesce("boost", F.lit(1))).otherwise(0).cast("float").alias("multiplier"),
-        (named_by("repeat") | is_staple).alias("repeatable"),
-        "selectors",
+    return (
+        arrow.from_table(graph.engine.spark, facts)
+        .select(
+            "number",
+            reason.alias("reason"),
+            (~stock).alias("sold_out"),
+            is_dormant.alias("dormant"),
+            is_staple.alias("staple"),
+        )
+        .fillna(False)
     )
+
+
+def _facts(graph: Graph) -> pa.Table:
+    stats, size = graph.item_stats, graph.items.size
+    return pa.table(
+        {
+            "number": np.arange(size),
+            **{name: graph.catalog[name] for name in (ITEM, "title", "in_stock", "status")},
+            **{
+                name: stats[name] for name in ("listed", "buyers", "repeat_buyers", "first_sale", "last_sale")
+            },
+            "described": np.bincount(feature_rows(graph.catalog)["item"].to_numpy(), minlength=size) > 0,
+            "sales": pc.add(stats["orders"], stats["guest_orders"]),
+            "met": pc.greater(pc.add(stats["users"], stats["guest_orders"]), 0),
+            "silent_days": pa.array(days_since(graph, "last_sale", "last_seen"), from_pandas=True),
+        }
+    )
+
+
+def _is_catalog_complete(facts: pa.Table, coverage: float) -> bool:
+    """Judged by recent items, since a catalog of today's range lacks many of an old log's."""
+    met = facts.filter(facts["met"])
+    recent = met.filter(pc.less_equal(met["silent_days"], _RECENT_DAYS).fill_null(True))
+    return coverage < 1 and _mean(recent["listed"]) >= coverage and _mean(met["listed"]) >= coverage / 2
 
 
 def _is_discontinued(end: int | None, days: float) -> Column:
@@ -67,38 +90,19 @@ def _is_discontinued(end: int | None, days: float) -> Column:
     if end is None or not days:
         return F.lit(False)
     first, last = F.unix_micros("first_sale"), F.unix_micros("last_sale")
-    sales, selling, silent = F.col("orders") + F.col("guest_orders"), last - first, end - last
+    sales, selling, silent = F.col("sales"), last - first, end - last
     # Were it still selling, this is the probability that all its sales fell before the silence.
     probability = F.pow(F.try_divide(selling, selling + silent), sales - 1)
     return (silent >= days * DAY) & (sales >= 5) & (selling >= 7 * DAY) & (probability < 0.01)
 
 
-def _selected(graph: Graph, settings: Settings) -> DataFrame:
-    """For each item that selectors name: their places, their rules and the product of their boosts."""
-    spark, rows, names = graph.engine.spark, [], {}
-    for place, (rule, selector) in enumerate(selectors_of(settings)):
-        name = selector.upper() if settings.graph.merge_case else selector
-        column, is_feature, value = (part.strip() for part in selector.partition("="))
-        if is_feature and column != TITLE_KIND and graph.item_keys.index(name).as_py() < 0:
-            name = f"\n{column}={value}".lower()  # no id starts with a line break
-            if column.lower() not in names:
-                names[column.lower()] = arrow.from_table(
-                    spark, feature_rows(graph.catalog, column, f"rules.{rule}")
-                )
-        factor = settings.rules.boost[selector] if rule == "boost" else 1.0
-        rows.append({"place": place, "rule": rule, "name": name, "factor": factor})
-    known = arrow.from_table(
-        spark, pa.table({"number": np.arange(graph.items.size), "name": graph.catalog[ITEM]})
-    )
-    for features in names.values():
-        known = known.union(
-            features.select("item", F.lower(F.concat(F.lit("\n"), "kind", F.lit("="), "value"))).distinct()
-        )
-    matched = known.join(
-        F.broadcast(arrow.from_table(spark, pa.Table.from_pylist(rows, _SELECTORS))), "name", "inner"
-    )
-    return matched.groupBy("number").agg(
-        F.collect_list("place").alias("selectors"),
-        F.collect_set("rule").alias("rules"),
-        F.product("factor").alias("boost"),
-    )
+def _long_silence(facts: pa.Table, days: float) -> float:
+    """In days. Where the usual item sells twice a year, a quarter without a sale means nothing."""
+    resold = facts.filter(pc.field("sales") > 1)
+    selling = pc.subtract(resold["last_sale"], resold["first_sale"]).cast(pa.int64()).to_numpy() / DAY
+    gaps = (selling / (resold["sales"].to_numpy() - 1))[selling > 0]
+    return max(days, _USUAL_GAPS * float(np.median(gaps)) if len(gaps) else 0) if days else np.inf
+
+
+def _mean(values: pa.ChunkedArray) -> float:
+    return float(pc.mean(values).as_py() or 0)
