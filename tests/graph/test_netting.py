@@ -14,6 +14,11 @@ def edges_of(graph):
     return {tuple(row[:3]): row.weight for row in found}
 
 
+def baskets_of(graph):
+    rows = graph.baskets.whole().toarray()
+    return sorted("".join(sorted(graph.item_keys.filter(row != 0).to_pylist())) for row in rows)
+
+
 def trades(user, *steps):
     """Each step is (day, quantity), with a return's below zero."""
     return [
@@ -92,7 +97,7 @@ def test_what_was_rejected_or_is_a_crawlers_is_not_liked(spark):
     ]
     events += [event("bob", "B", "shared"), *(event("crawler", item, rating=5) for item in "ABC")]
     graph = graph_of(spark, events, chosen=settings(graph__max_items_per_user=2))
-    assert graph.matrix(kinds.INTEREST).whole().toarray().tolist() == [[1, 1, 0], [0, 0, 0], [0, 0, 0]]
+    assert graph.matrix(kinds.INTEREST).whole().toarray().tolist() == [[1, 1], [0, 0], [0, 0]]
     assert np.isnan(np.concatenate([history.rating for history in graph.history.collect()])).all()
 
 
@@ -106,9 +111,44 @@ def test_ratings_are_judged_on_their_usual_scale(lowest, highest, middle):
 def test_guests_keep_their_own_baskets_and_make_no_edges(spark):
     rows = [event(None, "A", basket_id="1"), event(None, "B", basket_id="1"), event(None, "C", basket_id="2")]
     rows += [event("ann", "D", basket_id="1"), event("ann", "E", basket_id="1"), event("ann", "E", "return")]
+    rows += [event("ann", item, day=day) for item, day in (("F", 1), ("G", 1), ("H", 2), ("I", None))]
     graph = graph_of(spark, rows)
-    baskets = [
-        "".join(graph.item_keys.filter(row > 0).to_pylist()) for row in graph.baskets.whole().toarray()
-    ]
-    assert sorted(baskets) == ["AB", "C", "D"]
-    assert {item for _, item, _ in edges_of(graph)} == {"D", "E"}
+    assert baskets_of(graph) == ["AB", "C", "D", "FG", "H"]  # without an order, one time is one basket
+    assert {item for _, item, _ in edges_of(graph)} == set("DEFGHI")
+
+
+def test_a_refund_that_names_only_its_order_returns_all_of_it(spark):
+    def order(user, items, basket, day=1, kind="purchase"):
+        return [event(user, item, kind, day, basket_id=basket, quantity=2.0) for item in items]
+
+    def refund(user, basket):
+        return [event(user, None, "return", 9, basket_id=basket)]
+
+    rows = order("named", "AB", "a") + refund("named", "a")
+    rows += order("unnamed", "AB", "b") + refund(None, "b") + refund("clerk", "b")
+    rows += order("kept", "A", "c") + order("kept", "AC", "d", 2) + refund(None, "d")
+    rows += order("twice", "A", "e") + order("twice", "A", "f", 2) + order("twice", "A", "f", 3, "return")
+    rows += refund("twice", "f")
+    rows += (
+        order("reloaded", "A", "g")
+        + order("reloaded", "A", "g", 1.01)
+        + order("reloaded", "A", "g", 5, "return")
+    )
+    rows += order("first", "D", "1") + order("second", "E", "1") + refund("first", "1") + refund(None, "lost")
+    rows += (
+        order(None, "XY", "h")
+        + refund(None, "h")
+        + order(None, "YZ", "i")
+        + order(None, "Y", "i", 1, "return")
+    )
+    graph = graph_of(spark, rows)
+
+    edges = edges_of(graph)
+    assert {(user, item): weight for (user, item, kind), weight in edges.items() if kind == "PURCHASES"} == {
+        ("kept", "A"): 1,
+        ("twice", "A"): 1,
+        ("second", "E"): 1,
+    }
+    returned = {f"{user} {item}" for user, item, kind in edges if kind == "RETURNS"}
+    assert returned == {"named A", "named B", "unnamed A", "unnamed B", "kept C", "reloaded A", "first D"}
+    assert baskets_of(graph) == ["A", "A", "E", "Z"]

@@ -15,14 +15,19 @@ class GraphSettings(Section):
     """Use only the events of this many days before the as-of time, or before the log's end."""
     exclude_items: list[re.Pattern[str]] = Field(default=[])
     """Regular expressions for ids that are not products. Each must match a whole id."""
-    merge_case: bool = False
-    """Treat item ids that differ only in case as one item, named in upper case."""
+    merge_case: bool | None = None
+    """True makes all item ids that differ only in case one item, in upper case, and false none.
+
+    By default those with the same title are one item, spelled as the one that sold most.
+    """
     parent_column: str | None = None
     """The catalog column that names a variant's parent product. Variants are folded into it."""
     rating_scale: tuple[float, float] | None = None
     """The lowest and highest rating. By default 1 (or less, if seen) to 5, 10 or 100."""
     max_items_per_user: PositiveInt = 10_000
-    """A user with more items counts as a crawler: no model learns from them, and they get popular items."""
+    """A user with more items counts as a crawler: they count in no model or statistic, and get popular items."""
+    max_basket_items: PositiveInt = 2000
+    """A basket with more items, such as a stock-take, says nothing of what is bought together."""
 
 
 class ModelSettings(Section):

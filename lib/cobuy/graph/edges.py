@@ -1,15 +1,15 @@
 """From events to edges between users and items: orders counted, returns netted and low ratings set apart."""
 
 from graphframes import GraphFrame
-from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from cobuy import tables
 from cobuy.graph import kinds
 from cobuy.graph.log import Log
-from cobuy.tables import BASKET, EVENT, ITEM, PURCHASE, QUANTITY, RATING, RELATIONSHIP, RETURN, TIME, USER
+from cobuy.graph.returns import PAIR, net_pairs
+from cobuy.tables import BASKET, EVENT, PURCHASE, RATING, RELATIONSHIP, RETURN, TIME, USER
 
-PAIR = [USER, ITEM]
 _KINDS = {PURCHASE: kinds.PURCHASE, tables.CART: kinds.CART, tables.VIEW: kinds.VIEW, RETURN: kinds.RETURN}
 
 
@@ -21,8 +21,8 @@ def interactions(log: Log, partitions: int) -> DataFrame:
     event = F.coalesce(
         *(F.when(F.col(EVENT) == name, kind) for name, kind in _KINDS.items()), F.lit(kinds.TOUCH)
     )
-    events = log.events.where(F.col(USER).isNotNull())
-    events = events.withColumns({TIME: log.survey.plausible_time(), EVENT: event.cast("byte")})
+    dated = log.events.where(F.col(USER).isNotNull()).withColumn(TIME, log.survey.plausible_time())
+    events = dated.withColumn(EVENT, event.cast("byte"))
     latest_rating = F.max(F.when(F.col(RATING).isNotNull(), F.struct(TIME, RATING)))[RATING]
     # Every later step within one user shares this shuffle, and a user's edges lie together for look-ups.
     totals = (
@@ -33,38 +33,33 @@ def interactions(log: Log, partitions: int) -> DataFrame:
             _weight(log).alias("weight"),
             F.min(TIME).alias("first_at"),
             F.max(TIME).alias("last_at"),
+            F.max(log.survey.earlier_time()).alias("earlier_at"),
             (latest_rating if RATING in log.survey.filled else F.lit(None)).cast("double").alias(RATING),
         )
     )
     if log.survey.types[RETURN]:
-        totals = totals.join(_fully_returned(events), PAIR, "left")
+        # An order that was canceled or refunded is none of a standing purchase's orders.
+        void = F.when(F.col(EVENT) == kinds.PURCHASE, F.array_size("void_orders"))
+        weight = F.greatest(F.col("weight") - F.coalesce(void, F.lit(0)), F.lit(1))
+        totals = totals.join(net_pairs(dated), PAIR, "left").withColumn("weight", weight)
     else:
-        totals = totals.withColumn("returned", F.lit(False))
+        totals = totals.withColumns(
+            {"returned": F.lit(False), "void_orders": F.lit(None).cast("array<string>")}
+        )
     return totals.withColumn("kind", _kind(log.liked_from)).drop("returned")
 
 
+def order_key() -> Column:
+    """What tells a user's orders apart: the basket or, without one, the time."""
+    return F.xxhash64(BASKET, F.when(F.col(BASKET).isNull(), F.col(TIME)))
+
+
 def _weight(log: Log) -> Column:
-    """A purchase weighs its orders: its baskets or, without one, its times. Any other event counts once."""
-    if not (log.survey.filled or log.survey.strays or len(log.aliases)):
+    """A purchase weighs its orders. Any other event counts once."""
+    if not (log.survey.filled or log.survey.strays or len(log.aliases) or log.user_aliases is not None):
         return F.count("*")  # stored events are distinct, and these can differ in nothing but their times
     is_purchase = F.col(EVENT) == kinds.PURCHASE
-    order = F.when(is_purchase, F.xxhash64(BASKET, F.when(F.col(BASKET).isNull(), F.col(TIME))))
-    return F.count_distinct(order) + F.count_if(~is_purchase)
-
-
-def _fully_returned(events: DataFrame) -> DataFrame:
-    """The pairs in which the user holds nothing after their returns. A return cancels only earlier purchases."""
-    is_return, units = F.col(EVENT) == kinds.RETURN, F.abs(F.coalesce(QUANTITY, F.lit(1.0)))
-    trades = events.where(is_return | (F.col(EVENT) == kinds.PURCHASE)).join(
-        events.where(is_return), PAIR, "left_semi"
-    )
-    # Without a time, a purchase comes first and a return last. Events of one moment are netted together.
-    latest_first = Window.partitionBy(*PAIR).orderBy(F.desc(is_return & F.col(TIME).isNull()), F.desc(TIME))
-    net_since = F.sum(F.when(is_return, -units).otherwise(units)).over(latest_first)
-    # A user still holds the most that they have gained, net, since any moment.
-    held = trades.withColumn("net_since", net_since).groupBy(*PAIR).agg(F.max("net_since").alias("units"))
-    # Weights such as 0.1 + 0.2 - 0.3 do not cancel exactly.
-    return held.where(F.col("units") <= 1e-9).select(*PAIR, F.lit(True).alias("returned"))
+    return F.count_distinct(F.when(is_purchase, order_key())) + F.count_if(~is_purchase)
 
 
 def _kind(liked_from: float) -> Column:
@@ -107,11 +102,3 @@ def with_liked(graph: GraphFrame, first_user: int, max_items: int) -> DataFrame:
     )
     liked = is_among(F.col("kind"), kinds.INTEREST) & ~F.col("rejected") & ~F.col("crawler")
     return marked.withColumn("liked", liked).drop("rejected")
-
-
-def basket_lines(log: Log, interactions: DataFrame) -> DataFrame:
-    """(basket, item_id) for each purchase in a basket that stands, guests' included."""
-    lines = log.events.where((F.col(EVENT) == PURCHASE) & F.col(BASKET).isNotNull())
-    standing = lines.join(interactions.where(is_among(F.col("kind"), kinds.REJECTION)), PAIR, "left_anti")
-    # Two customers' baskets are never one, even where a shop numbers each customer's orders from 1.
-    return standing.select(F.xxhash64(F.coalesce(USER, F.lit("")), BASKET).alias("basket"), ITEM)

@@ -5,6 +5,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from cobuy import tables
+from cobuy.graph.identity import by_person
 from cobuy.graph.vertices import with_ids
 from cobuy.store import runs
 from cobuy.store.delta import Table
@@ -20,7 +21,10 @@ def served_graph(spark: SparkSession, out: Location, neighbors: bool, purchases:
 
     vertices, edges = read("vertices"), read("edges")
     if purchases:
-        edges = _one_per_purchase(vertices, edges, read("events"), read("item_aliases"))
+        events = read("events")
+        if "user_aliases" in run.versions:
+            events = by_person(events, read("user_aliases"))
+        edges = _one_per_purchase(vertices, edges, events, read("item_aliases"))
     if neighbors:
         edges = edges.unionByName(_similar(vertices, read("similar_items")), allowMissingColumns=True)
     return GraphFrame(vertices, edges)

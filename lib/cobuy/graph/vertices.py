@@ -9,10 +9,10 @@ from cobuy import tables
 from cobuy.graph import kinds
 from cobuy.graph.edges import is_among
 from cobuy.graph.log import Log
-from cobuy.tables import BASKET, EVENT, ITEM, PURCHASE, RATING, TIME, USER
+from cobuy.tables import EVENT, ITEM, RATING, TIME, USER
 
 _SALES = ("buyers", "users", "guest_orders", "orders", "repeat_buyers")
-_TIMES = ("first_sale", "last_sale")
+_TIMES = ("first_sale", "last_sale", "first_seen", "last_seen")
 TALLIES = ("fully_returned", "partly_returned", "rated", *kinds.BITS)  # only their totals are kept
 ITEM_STATS = pa.schema(
     {ITEM: pa.string()}
@@ -31,7 +31,7 @@ def bipartite(log: Log, interactions: DataFrame, among: int = kinds.ANY) -> Grap
     return GraphFrame(edges.select(F.explode(F.array("src", "dst")).alias("id")).distinct(), edges)
 
 
-def item_stats(log: Log, interactions: DataFrame) -> DataFrame:
+def item_stats(log: Log, interactions: DataFrame, guest_lines: DataFrame | None) -> DataFrame:
     """The columns of ITEM_STATS for each item that a customer met or a guest ordered. A count may be null."""
     event, kind = F.col(EVENT), F.col("kind")
     orders = F.when(kind == kinds.PURCHASE, F.col("weight"))
@@ -40,6 +40,8 @@ def item_stats(log: Log, interactions: DataFrame) -> DataFrame:
         F.count_if(orders > 1).alias("repeat_buyers"),
         F.min(F.when(event == kinds.PURCHASE, F.col("first_at"))).alias("first_sale"),
         F.max(F.when(event == kinds.PURCHASE, F.col("last_at"))).alias("last_sale"),
+        F.min(F.when(event != kinds.RETURN, F.col("first_at"))).alias("first_seen"),
+        F.max(F.when(event != kinds.RETURN, F.col("last_at"))).alias("last_seen"),
         F.count_if(kind.isNull() & (event == kinds.PURCHASE)).alias("fully_returned"),
         F.count_if(kind.isNull() & (event == kinds.RETURN)).alias("partly_returned"),
         F.count_if(kind.isNotNull() & F.col(RATING).isNotNull()).alias("rated"),
@@ -47,25 +49,15 @@ def item_stats(log: Log, interactions: DataFrame) -> DataFrame:
     )
     degrees = bipartite(log, interactions, kinds.INTEREST).inDegrees.toDF(ITEM, "users")
     stats = stats.join(degrees, ITEM, "left").withColumn("buyers", F.col(tables.PURCHASES))
-    if not log.survey.guest_events:
+    if guest_lines is None:
         return stats.withColumn("guest_orders", F.lit(0))
-    by_guests = (
-        guest_purchases(log)
-        .groupBy(ITEM)
-        .agg(
-            F.count_distinct(BASKET).alias("guest_orders"),
-            F.min(TIME).alias("first_at"),
-            F.max(TIME).alias("last_at"),
-        )
+    by_guests = guest_lines.groupBy(ITEM).agg(
+        F.count("*").alias("guest_orders"), F.min(TIME).alias("first_at"), F.max(TIME).alias("last_at")
     )
     return stats.join(by_guests, ITEM, "full").withColumns(
-        {"first_sale": F.least("first_sale", "first_at"), "last_sale": F.greatest("last_sale", "last_at")}
+        {name: F.least(name, "first_at") for name in ("first_sale", "first_seen")}
+        | {name: F.greatest(name, "last_at") for name in ("last_sale", "last_seen")}
     )
-
-
-def guest_purchases(log: Log) -> DataFrame:
-    purchases = log.events.where(F.col(USER).isNull() & (F.col(EVENT) == PURCHASE))
-    return purchases.withColumn(TIME, log.survey.plausible_time())
 
 
 def user_degrees(log: Log, interactions: DataFrame, more_users: DataFrame | None) -> DataFrame:

@@ -29,7 +29,7 @@ from cobuy.recommend.lists import Lists
 from cobuy.recommend.recommender import Recommender
 from cobuy.spark.steps import labeled
 from cobuy.store.location import Location
-from cobuy.store.staging import write_part, write_tables
+from cobuy.store.staging import stage_frame, write_part, write_tables
 
 Stage = Callable[[Job, Location], Outcome]
 
@@ -62,6 +62,10 @@ def graph(job: Job, folder: Location) -> Outcome:
     save_graph(built, folder)
     write_part(job.log.aliases, folder / "item_aliases")
     counts = dict(built.metadata.counts)
+    if job.log.user_aliases is not None:
+        stage_frame(job.log.user_aliases, folder / "user_aliases")
+        counts["user_aliases"] = job.log.user_aliases.count()
+    counts["merged_spellings"] = len(job.log.products.spellings)
     if survey.end is not None:
         days = {
             "day": pa.array(survey.days, pa.int32()).cast(pa.date32()),
@@ -69,7 +73,7 @@ def graph(job: Job, folder: Location) -> Outcome:
         }
         (folder / "days.parquet").write_parquet(pa.table(days))
         counts["last_event_at"] = survey.end // SECOND
-    return Outcome(counts, graph_notes(built))
+    return Outcome(counts, graph_notes(built, counts))
 
 
 def similarity(job: Job, folder: Location) -> Outcome:
