@@ -27,3 +27,10 @@ def test_an_id_is_found_however_a_row_quotes_it(user):
     quoted = user.replace('"', '""')
     rows = pa.array([f"1\t{user}\ttea", f'1,"{quoted}",tea', json.dumps({"user": user})])
     assert Erased().adding([user]).mentions(rows).to_pylist() == [True] * 3
+
+
+def test_an_email_is_erased_in_any_case():
+    ids = pa.array(["ann@x.com", "ANN@X.COM", "bob@x.com", None])
+    for erased in (Erased.of(["Ann@x.com"]), Erased().adding(["Ann@x.com"])):
+        assert erased.matches(ids).to_pylist() == [True, True, False, False]
+        assert erased.mentions(ids).to_pylist() == [True, True, False, False]

@@ -26,7 +26,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--dry-run", action="store_true", help="only say what would be deleted")
 
     parser = add_command(commands, "forget", _forget, "erase users from every table and file, for good")
-    parser.add_argument("users", nargs="*", metavar="USER")
+    parser.add_argument("users", nargs="*", metavar="USER", help="a customer id, an email or an anonymous id")
     parser.add_argument("--file", metavar="FILE", help="a UTF-8 file of user ids, one per line")
 
     parser = add_command(commands, "doctor", _doctor, "check Java, jars, executors and access", out=False)
@@ -70,9 +70,11 @@ def _forget(args: argparse.Namespace) -> None:
     from cobuy.operate.erasure import forget
 
     with _writing_existing(args.out) as writer:
-        lost = forget(writer, users)
+        ids, lost = forget(writer, users)
     rows = ", ".join(f"{count:,} from {table}" for table, count in lost.items())
     print(f"Users erased, and kept out of later runs: {len(users):,}.")
+    if others := {id.lower() for id in ids} - {user.lower() for user in users}:
+        print(f"Other ids of theirs, erased too: {len(others):,}.")
     print(f"Rows removed: {rows}." if rows else "No current table held them. Ids must match exactly.")
 
 

@@ -21,12 +21,18 @@ from cobuy.store.work import works
 log = logging.getLogger(__name__)
 
 
-def forget(writer: Writer, ids: Collection[str]) -> Counter[str]:
-    """Erase users for good. Returns how many rows each table's current version lost."""
+def forget(writer: Writer, ids: Collection[str]) -> tuple[set[str], Counter[str]]:
+    """Erase people for good, given any of their ids.
+
+    Returns all their ids, and how many rows each table's current version lost.
+    """
+    from cobuy.operate.people import all_ids
+
+    ids = all_ids(writer, ids)
     writer.check()
     _intent(writer.out).write_json({"events_version": Table(writer.out, "events").version()})
     Erased.load(writer.out).adding(ids).save(writer.out)
-    return _erase(writer, Erased.of(ids))
+    return ids, _erase(writer, Erased.of(ids))
 
 
 def resume(writer: Writer) -> None:

@@ -12,17 +12,14 @@ from cobuy.spark.steps import concurrently, labeled
 from cobuy.store.delta import Table
 from cobuy.store.erased import Erased
 from cobuy.store.frames import delta_table, read_table
-from cobuy.tables import SCHEMAS, USER, USER_KIND
+from cobuy.tables import ANONYMOUS, EMAIL, SCHEMAS, USER, USER_KIND
 
 # The columns by which each table's rows are matched. Edges name a user by number.
+_MATCHED = (USER, "similar_user_id", "alias", "key", "raw", "src", EMAIL, ANONYMOUS)
 _COLUMNS = {
     name: found
     for name, schema in SCHEMAS.items()
-    if (
-        found := [
-            column for column in (USER, "similar_user_id", "key", "raw", "src") if column in schema.names
-        ]
-    )
+    if (found := [column for column in _MATCHED if column in schema.names])
 }
 TABLES = tuple(_COLUMNS)
 
@@ -66,7 +63,12 @@ def _delete(writer: Writer, table: Table, column: str, erased: Erased) -> int:
             arrow.from_table(spark, values).alias("erased"),
         )
         writer.check()
-        target.merge(source, matches).whenMatchedDelete().execute()
+        merge = target.merge(source, matches)
+        if column in (EMAIL, ANONYMOUS):
+            # The user's own rows are gone by now. These are other people's, on a device or email that they shared.
+            merge.whenMatchedUpdate(set={column: "null"}).execute()
+            return 0
+        merge.whenMatchedDelete().execute()
     return sum(row["count"] for row in found)
 
 
@@ -76,8 +78,9 @@ def _theirs(rows: DataFrame, column: str, erased: Erased) -> DataFrame:
         rows = rows.where(F.col("kind") == USER_KIND)
     rows = rows.select(column, *{"id"}.intersection(rows.columns))
     if erased.plain and column != "raw":
-        ids = arrow.from_table(rows.sparkSession, pa.table({column: erased.plain}))
-        return rows.join(F.broadcast(ids), column, "left_semi")
+        ids = arrow.from_table(rows.sparkSession, pa.table({"erased": erased.plain}))
+        folded = F.when(F.col(column).contains("@"), F.lower(column)).otherwise(F.col(column))
+        return rows.join(F.broadcast(ids), folded == F.col("erased"), "left_semi")
     test = erased.mentions if column == "raw" else erased.matches
     return rows.mapInArrow(
         lambda batches: (batch.filter(test(batch[column])) for batch in batches), rows.schema

@@ -14,8 +14,8 @@ from cobuy.store.location import Location
 from cobuy.store.work import Work
 from cobuy.tables import USER, USER_KIND
 
-_NEIGHBOR = "similar_user_id"
-_TELLING = (USER, _NEIGHBOR, "kind", "key", "src")
+_IDS = (USER, "similar_user_id", "alias")
+_TELLING = (*_IDS, "kind", "key", "src")
 
 
 def scrub_work(work: Work, erased: Erased, events_before: int | None, is_released: bool) -> None:
@@ -70,7 +70,7 @@ def _user_vertices(folder: Location, erased: Erased) -> tuple[int, ...]:
 
 def _theirs(rows: pa.Table, erased: Erased, vertices: tuple[int, ...]) -> pa.ChunkedArray:
     names = rows.column_names
-    masks = [erased.matches(rows[name]) for name in (USER, _NEIGHBOR) if name in names]
+    masks = [erased.matches(rows[name]) for name in _IDS if name in names]
     if "key" in names and "kind" in names:
         masks.append(pc.and_(pc.equal(rows["kind"], USER_KIND), erased.matches(rows["key"])))
     if "src" in names:

@@ -1,8 +1,8 @@
 """Best sellers, best buyers and recurrent buys, counted from `events`.
 
 A purchase is one item in one order. An order is a user's basket or, without a basket id, what the user
-bought at one time. A return does not cancel a purchase here: its units stand beside it. A period includes
-`since`, and ends before `until`.
+bought at one time. A return does not cancel a purchase here: its units stand beside it. Crawlers are left out.
+A period includes `since`, and ends before `until`.
 """
 
 from datetime import datetime
@@ -10,21 +10,41 @@ from datetime import datetime
 from cobuy.errors import CobuyError
 from cobuy.query.answer import Answer
 from cobuy.query.snapshot import Out, Snapshot
-from cobuy.tables import PURCHASE, RETURN
+from cobuy.tables import PURCHASE, RETURN, USER_KIND
 
-# One row per item and order, and one per return.
+# Purchases and returns, by product and person.
+_TRADES = """
+    select coalesce(u.user_id, e.user_id) as user_id, coalesce(a.product_id, e.item_id) as item_id, basket_id,
+        timestamp, event = $purchase as is_sale, abs(coalesce(quantity, 1)) as units
+    from events e left join item_aliases a on a.item_id = e.item_id left join user_aliases u on u.alias = e.user_id
+    where event in ($purchase, $return) and (a.item_id is null or a.product_id is not null)"""
+
+# For each line of an order that was refunded as a whole, a return of what no other return took back.
+_REFUNDED = """
+    select o.user_id, o.item_id, o.basket_id, min(r.timestamp) as timestamp, false as is_sale, max(o.units) as units
+    from (
+        select user_id, item_id, basket_id, sum(case when is_sale then units else -units end) as units,
+            min(coalesce(user_id, '')) over whole_order = max(coalesce(user_id, '')) over whole_order as has_one_buyer
+        from trades
+        where item_id is not null and basket_id in (select basket_id from trades where item_id is null)
+        group by user_id, item_id, basket_id window whole_order as (partition by basket_id)
+    ) o join trades r on r.basket_id = o.basket_id
+    where r.item_id is null and o.units > 0 and (o.has_one_buyer or coalesce(r.user_id, '') = coalesce(o.user_id, ''))
+    group by o.user_id, o.item_id, o.basket_id"""
+
+# One row per item and order, and one per return. An order that was sent again later has its units once.
 _LINES = """
     select user_id, item_id, basket_id, moment, cast(is_sale as bigint) as purchases,
-        sum(case when is_sale then units else 0 end) as units,
+        sum(distinct case when is_sale then units else 0 end) as units,
         sum(case when is_sale then 0 else units end) as returned,
         min(case when is_sale then timestamp end) as placed_at
     from (
-        select user_id, coalesce(a.product_id, e.item_id) as item_id, basket_id, timestamp,
-            case when basket_id is null then timestamp end as moment,
-            event = $purchase as is_sale, abs(coalesce(quantity, 1)) as units
-        from events e left join item_aliases a on a.item_id = e.item_id
-        where event in ($purchase, $return) and (a.item_id is null or a.product_id is not null)
-            and ($since is null or timestamp >= $since) and ($until is null or timestamp < $until)
+        select user_id, item_id, basket_id, timestamp, is_sale, sum(units) as units,
+            case when basket_id is null then timestamp end as moment
+        from (select * from trades where item_id is not null union all select * from refunded) t
+        left anti join (select key from vertices where kind = $user and degree > $crawler) c on c.key = t.user_id
+        where ($since is null or timestamp >= $since) and ($until is null or timestamp < $until)
+        group by user_id, item_id, basket_id, timestamp, is_sale
     )
     group by user_id, item_id, basket_id, moment, is_sale"""
 
@@ -77,5 +97,8 @@ def _ask(shop: Snapshot, query: str, since: Time, until: Time, limit: int) -> An
     if (since or until) and not shop.first("select 1 from events where timestamp is not null limit 1"):
         raise CobuyError(f"The events in {shop.out} have no times, so they cannot be cut to a period.")
     values = {"purchase": PURCHASE, "return": RETURN, "since": since, "until": until, "limit": limit}
-    rows = shop.select(f"with lines as ({_LINES}) {query}", **values)
+    values |= {"user": USER_KIND, "crawler": shop.setting("graph.max_items_per_user")}
+    rows = shop.select(
+        f"with trades as ({_TRADES}), refunded as ({_REFUNDED}), lines as ({_LINES}) {query}", **values
+    )
     return Answer({"rows": shop.titled(rows)}, [] if rows.num_rows else ["There are none."])

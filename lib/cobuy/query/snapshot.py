@@ -12,9 +12,10 @@ from deltalake.exceptions import DeltaError
 
 from cobuy.errors import CobuyError
 from cobuy.store.delta import Table
+from cobuy.store.erased import stored_forms
 from cobuy.store.location import Location
 from cobuy.store.runs import served
-from cobuy.tables import SCHEMAS
+from cobuy.tables import SCHEMAS, USER_KIND
 
 Out: TypeAlias = "Location | str | os.PathLike[str]"
 
@@ -64,6 +65,16 @@ class Snapshot:
         return self.first(
             "select id, degree from vertices where kind = $kind and key = $key", kind=kind, key=key
         )
+
+    def user_of(self, id: str) -> str:
+        """The `user_id` of the person who has this customer id, email or anonymous id."""
+        given = id.strip()
+        for spelling in stored_forms(given):
+            if alias := self.first("select user_id from user_aliases where alias = $id", id=spelling):
+                return str(alias["user_id"])
+            if self.vertex(USER_KIND, spelling):
+                return spelling
+        return given
 
     def titles(self, items: Iterable[str | None]) -> dict[str, str | None]:
         rows = self.rows("select item_id, title from items where item_id in ($ids)", ids=set(items))

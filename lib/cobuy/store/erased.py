@@ -27,7 +27,7 @@ class Erased:
     @classmethod
     def of(cls, ids: Iterable[str]) -> "Erased":
         """Just these ids, which are found much faster than by their hashes."""
-        plain = tuple(ids)
+        plain = tuple(form for id in ids for form in stored_forms(id))
         return replace(cls().adding(plain), plain=plain)
 
     @classmethod
@@ -46,7 +46,7 @@ class Erased:
         return bool(self.ids)
 
     def adding(self, ids: Iterable[str]) -> "Erased":
-        key, ids = self.key or secrets.token_bytes(32), set(ids)
+        key, ids = self.key or secrets.token_bytes(32), {form for id in ids for form in stored_forms(id)}
         spellings = {spelling for id in ids for spelling in _spellings(id)}
         return Erased(
             key,
@@ -56,10 +56,11 @@ class Erased:
         )
 
     def matches(self, ids: pa.Array) -> pa.BooleanArray:
-        """Which ids are erased. A null is not."""
+        """Which ids are erased. A null is not, and an email is in any case."""
         if self.plain:
-            return pc.is_in(ids, pa.array(self.plain))
-        return self._where(ids, lambda id: len(id) in self.lengths and _hash(self.key, id) in self.ids)
+            is_email = pc.match_substring(ids := ids.cast(pa.string()), "@")
+            return pc.is_in(pc.if_else(is_email, pc.utf8_lower(ids), ids), pa.array(self.plain))
+        return self._where(ids, lambda id: self._is_among(id, self.ids))
 
     def mentions(self, texts: pa.Array) -> pa.BooleanArray:
         """Which texts, such as rejected rows, hold an erased id as a whole word."""
@@ -75,7 +76,15 @@ class Erased:
         starts = [match.start() for match in _WORD_START.finditer(text)]
         spans = ((start, start + length) for start in starts for length in self.lengths)
         words = (text[start:end] for start, end in spans if not text[end : end + 1].isalnum())
-        return any(_hash(self.key, word) in self.spellings for word in words)
+        return any(self._is_among(word, self.spellings) for word in words)
+
+    def _is_among(self, id: str, hashes: frozenset[str]) -> bool:
+        return any(len(form) in self.lengths and _hash(self.key, form) in hashes for form in stored_forms(id))
+
+
+def stored_forms(id: str) -> list[str]:
+    """How a table may hold an id that someone typed. Emails are stored in lower case."""
+    return list(dict.fromkeys([id, id.lower() if "@" in id else id]))
 
 
 def erased_file(out: Location) -> Location:
