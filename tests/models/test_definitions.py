@@ -147,7 +147,7 @@ def test_views_alone_give_lists_and_a_crawler_teaches_nothing(spark):
 
     lists = lists_of(graph, chosen)
 
-    assert [(row["item_id"], row["source"]) for row in lists["cy"][:2]] == [("B", "item"), ("C", "popular")]
+    assert [(row["item_id"], row["source"]) for row in lists["cy"]] == [("B", "item")]
     assert ids(lists["bot"]) == "B"
     assert graph.metadata.counts["crawlers"] == 1
 

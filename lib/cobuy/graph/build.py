@@ -18,9 +18,10 @@ from cobuy.config import Settings
 from cobuy.engine.blocks import Engine
 from cobuy.errors import CobuyError
 from cobuy.graph import edges, kinds, orders, vertices
+from cobuy.graph.baskets import pack_baskets
 from cobuy.graph.demand import fit_demand
 from cobuy.graph.features import number_features
-from cobuy.graph.graph import Graph, GraphMetadata, pack_baskets
+from cobuy.graph.graph import Graph, GraphMetadata
 from cobuy.graph.log import Log
 from cobuy.ingest.cleaning.times import SECOND
 from cobuy.spark import arrow

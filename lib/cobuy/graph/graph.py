@@ -114,7 +114,7 @@ class Graph:
 
     @cached_property
     def baskets(self) -> Matrix | None:
-        """Baskets x items, if the log has any."""
+        """Baskets x items, if the log has any. Its values are the tags of `pack_baskets`, not ones."""
         return self.read_baskets(self.items)
 
     @cached_property
@@ -159,22 +159,3 @@ class Graph:
         other = copy(self)
         vars(other).update(history=history, features=self.features, _matrices={})
         return other
-
-
-def pack_baskets(lines: DataFrame | None, most_lines: int, items: Axis) -> Matrix | None:
-    """Baskets x items, from (basket, dst). Only counts are taken from it, so the baskets' order is free."""
-    if lines is None:
-        return None
-    parts, width = items.engine.axis_of([1] * items.engine.block_count(most_lines)), items.size
-    dealt = lines.select(F.pmod("basket", F.lit(len(parts))).alias("row"), "basket", "dst")
-
-    def block(_: range, table: pa.Table) -> csr_array:
-        baskets, rows = np.unique(table["basket"].to_numpy(), return_inverse=True)
-        return csr.with_values(
-            csr_array((np.ones(len(rows)), (rows, table["dst"].to_numpy())), (len(baskets), width)), 1
-        )
-
-    blocks = parts.pack(dealt, to_arrow_schema(dealt.schema), block).persist()
-    sizes, entries = np.transpose(blocks.map(lambda each: (each.shape[0], each.nnz)).collect())
-    by_basket = Blocks(items.engine.axis_of(sizes), source=blocks.source)
-    return Matrix(by_basket, items, int(entries.sum())) if entries.any() else None

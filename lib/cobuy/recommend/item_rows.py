@@ -21,18 +21,19 @@ def similar_items(graph: Graph, relations: Blocks[dict[str, Relation]], run_id: 
     items = graph.engine.broadcast(graph.item_keys)
 
     def rows(name: str, relation: Relation, start: int) -> pa.Table:
-        ranked = relation.ranked
+        ranked, evidence = relation.ranked, relation.evidence
+        uncounted = evidence["cooccurrences"] == 0
         columns = [
             items.value.take(csr.row_numbers(ranked) + start),
             labels(np.zeros(ranked.nnz), [name]),
             csr.places(ranked) + 1,
             coded(ranked.indices, items.value),
             ranked.data.astype(np.float64),
-            pa.array(relation.cooccurrences, mask=relation.cooccurrences == 0),
-            labels(relation.sources, SOURCES),
+            pa.array(evidence["cooccurrences"].astype(np.int64), mask=uncounted),
+            labels(evidence["source"], SOURCES),
+            labels(np.zeros(ranked.nnz), [run_id]),
+            *(pa.array(evidence[column].copy(), mask=uncounted) for column in ("lift", "confidence")),
         ]
-        unknown = pa.nulls(ranked.nnz, pa.float64())
-        columns += [labels(np.zeros(ranked.nnz), [run_id]), unknown, unknown]
         return pa.table(columns, tables.SIMILAR_ITEMS.names)
 
     def all_rows(found: Mapping[str, Relation], span: range) -> pa.Table:

@@ -1,5 +1,6 @@
 """The relations of `similar_items`, under the shop's rules."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,14 +11,19 @@ from cobuy import tables
 from cobuy.config import Settings
 from cobuy.engine import csr
 from cobuy.engine.blocks import Blocks
+from cobuy.engine.kernels import sparse
+from cobuy.engine.matrix import Matrix
 from cobuy.engine.panel import Ranked
 from cobuy.engine.product import Mask, Product, top_k_with_sums
 from cobuy.graph import kinds
 from cobuy.graph.graph import Graph
 from cobuy.models import content
 from cobuy.models.neighbors import measure_of
-from cobuy.recommend.fill import FILLED, fill
+from cobuy.recommend.basket_pairs import basket_pairs
+from cobuy.recommend.fill import fill
+from cobuy.recommend.likeness import kind_vectors
 from cobuy.recommend.rules import Rules
+from cobuy.recommend.variety import Variety
 
 SOURCES = (
     tables.BOUGHT_TOGETHER,
@@ -34,97 +40,154 @@ _TRUST = {
     tables.SIMILAR_CONTENT: 0.4,
 }
 _DAMPING = 10
+_OTHER_KIND = 0.3  # a complement's kind has a lower cosine with its item's
+
+# What a pair rests on. All but `source`, a place in SOURCES, are 0 where they do not apply.
+_EVIDENCE = np.dtype(
+    [("source", "i1"), ("cooccurrences", "i4"), ("customers", "i4"), ("confidence", "f8"), ("lift", "f8")]
+)
+_FALLBACK = np.array([(SOURCES.index(tables.FALLBACK), 0, 0, 0, 0)], _EVIDENCE)
 
 
 @dataclass(frozen=True)
 class Relation:
-    """The arrays hold one value per entry of `ranked`."""
-
     ranked: csr_array
-    cooccurrences: NDArray  # 0 where they do not apply
-    sources: NDArray  # places in SOURCES
+    evidence: NDArray  # one record per entry of `ranked`
+
+    def where(self, keep: NDArray) -> "Relation":
+        return Relation(csr.where(self.ranked, keep), self.evidence[keep])
+
+    def moved(self, ranked: csr_array, origins: NDArray) -> "Relation":
+        """The entries in another order. An origin of -1 is a fallback row."""
+        return Relation(ranked, np.append(self.evidence, _FALLBACK)[origins])
+
+
+@dataclass(frozen=True)
+class _Totals:
+    """Of baskets, buyers or viewers."""
+
+    per_item: NDArray
+    overall: int
+
+    @classmethod
+    def of(cls, matrix: Matrix) -> "_Totals":
+        def count(block: csr_array) -> NDArray:
+            per_item = np.bincount(block.indices, minlength=block.shape[1])
+            return np.append(per_item, np.count_nonzero(csr.lengths(block)))
+
+        counts = matrix.blocks.sum(count)
+        return cls(counts[:-1], int(counts[-1]))
 
 
 def make_relations(graph: Graph, rules: Rules, settings: Settings) -> Blocks[dict[str, Relation]]:
-    similarity, k, shared = settings.similarity, settings.recommend.k, graph.engine.broadcast(rules)
-    counted = {
-        tables.BOUGHT_TOGETHER: graph.baskets,
-        tables.ALSO_BOUGHT: graph.matrix(kinds.PURCHASE) if graph.metadata.kinds & kinds.PURCHASE else None,
-        tables.ALSO_VIEWED: graph.matrix(kinds.VIEW) if graph.metadata.kinds & kinds.VIEW else None,
-    }
-    products = {
-        name: Product(matrix.T, matrix, measure_of(similarity)) for name, matrix in counted.items() if matrix
-    }
-    if alike := content.similarity(graph, similarity):
-        products[tables.SIMILAR_CONTENT] = alike
-    found = {
-        name: top_k_with_sums(
-            product,
-            rules.caps.depth(similarity.neighbors),
-            Mask.off_diagonal(
-                product.left, rules.multipliers, similarity.min_cooccurrences if name in counted else 0
-            ),
-        )
-        for name, product in products.items()
-    }
-    names, width = list(found), graph.items.size
+    found, totals = _neighbors(graph, rules, settings)
+    variety = Variety(kind_vectors(graph, settings.rules.category_column), settings.rules.related_variety)
+    shared, names = graph.engine.broadcast((rules, variety, totals)), list(found)
+    k, neighbors, width = settings.recommend.k, settings.similarity.neighbors, graph.items.size
+    depth = max(2 * k, variety.depth(k), rules.caps.depth(k))
 
-    def finish(span: range, *lists: Ranked) -> dict[str, Relation]:
-        rules, itself = shared.value, csr.diagonal(span, width)
-        relations = {
-            name: _cut(name, each, similarity.neighbors, rules, itself)
-            for name, each in zip(names, lists, strict=True)
-        }
-        return relations | {tables.RELATED: _related(relations, k, rules, itself)}
+    def finish(span: range, *lists: list[Ranked]) -> dict[str, Relation]:
+        (rules, variety, totals), itself = shared.value, csr.diagonal(span, width)
+
+        def cut(relation: Relation, length: int, fallback: NDArray = rules.popular[:0]) -> Relation:
+            return relation.moved(*fill(relation.ranked, length, rules.caps, fallback, itself))
+
+        def varied(relation: Relation) -> Relation:
+            best = relation.moved(*csr.best(relation.ranked, depth))
+            return best.moved(*variety.rerank(best.ranked, k))
+
+        relations, voted = {}, {}
+        for name, rankings in zip(names, lists, strict=True):
+            measured = [_measured(name, each, span, totals.get(name)) for each in rankings]
+            relations[name] = cut(measured[0], neighbors) if len(rules.caps.limits) else measured[0]
+            voted[name] = measured[-1]
+        relations[tables.RELATED] = cut(varied(_fused(voted, depth, itself.shape)), k, rules.popular)
+        bought = voted.get(tables.BOUGHT_TOGETHER) or voted.get(tables.ALSO_BOUGHT)
+        if bought and variety.kinds is not None:
+            relations[tables.COMPLEMENTS] = cut(varied(_complements(bought, variety.kinds, span)), k)
+        return relations
 
     return graph.items.ranges().map(finish, *found.values())
 
 
-def _cut(name: str, found: Ranked, k: int, rules: Rules, itself: csr_array) -> Relation:
-    ranked, sums = found
-    if len(rules.caps.limits):
-        ranked, origins = fill(ranked, k, rules.caps, rules.popular[:0], itself)
-        sums = sums[origins]
-    counts = sums.astype(np.int64) * (name != tables.SIMILAR_CONTENT)
-    return Relation(ranked, counts, np.full(ranked.nnz, SOURCES.index(name), np.int8))
-
-
-def _related(relations: dict[str, Relation], k: int, rules: Rules, itself: csr_array) -> Relation:
-    """The other relations, fused by rank. A pair that rests on one person is never among them."""
-    votes, counts, sources = (
-        [csr.typed(csr_array(itself.shape))],
-        [np.empty(0, np.int64)],
-        [np.empty(0, np.int8)],
+def _neighbors(
+    graph: Graph, rules: Rules, settings: Settings
+) -> tuple[dict[str, Blocks[list[Ranked]]], dict[str, _Totals]]:
+    """The rankings of each relation that the input supports. The first is published, and the last is built on."""
+    similarity, found, totals = settings.similarity, {}, {}
+    depth, measure, least = (
+        rules.caps.depth(similarity.neighbors),
+        measure_of(similarity),
+        similarity.min_cooccurrences,
     )
-    for name, relation in relations.items():
-        places, count = csr.places(relation.ranked), relation.cooccurrences
-        keep = (count != 1) & (places < rules.caps.depth(2 * k))
-        evidence = np.where(count > 0, count / (count + 2), 1)
-        votes.append(
-            csr.where(csr.with_values(relation.ranked, _TRUST[name] * evidence / (places + _DAMPING)), keep)
+
+    def only_ranking(product: Product, multipliers: NDArray, least: int) -> Blocks[list[Ranked]]:
+        mask = Mask.off_diagonal(product.left, multipliers, least)
+        return top_k_with_sums(product, depth, mask).map(lambda ranked: [ranked])
+
+    if baskets := graph.baskets:
+        sold = totals[tables.BOUGHT_TOGETHER] = _Totals.of(baskets)
+        found[tables.BOUGHT_TOGETHER] = basket_pairs(
+            baskets, sold.per_item, measure, depth, rules.multipliers, least
         )
-        counts.append(count[keep])
-        sources.append(relation.sources[keep])
-    chained, order = csr.chain(votes)
-    totals, leaders = _sum_repeats(chained)
-    ranked, positions = csr.best(totals, rules.caps.depth(k))
-    final, origins = fill(ranked, k, rules.caps, rules.popular, itself)
-    origins = np.append(order[leaders[positions]], FILLED)[origins]
-    return Relation(
-        final,
-        np.concatenate([*counts, [0]])[origins],
-        np.concatenate([*sources, [SOURCES.index(tables.FALLBACK)]])[origins],
+    for name, kind in ((tables.ALSO_BOUGHT, kinds.PURCHASE), (tables.ALSO_VIEWED, kinds.VIEW)):
+        if graph.metadata.kinds & kind:
+            people = graph.matrix(kind)
+            totals[name] = _Totals.of(people)
+            found[name] = only_ranking(Product(people.T, people, measure), rules.multipliers, least)
+    selling = rules.multipliers * ~rules.dormant
+    if alike := content.similarity(graph, similarity, targets=selling > 0):
+        found[tables.SIMILAR_CONTENT] = only_ranking(alike, selling, 0)
+    return found, totals
+
+
+def _measured(name: str, found: Ranked, span: range, totals: _Totals | None) -> Relation:
+    ranked, sums = found
+    evidence = np.zeros(ranked.nnz, _EVIDENCE)
+    evidence["source"] = SOURCES.index(name)
+    if totals is None:
+        return Relation(ranked, evidence).where(ranked.data > 0)  # embeddings can point apart
+    both, customers = sums.T if name == tables.BOUGHT_TOGETHER else (sums, sums)
+    own, other = (
+        csr.per_entry(ranked, totals.per_item[span.start : span.stop]),
+        totals.per_item[ranked.indices],
     )
+    evidence["cooccurrences"], evidence["customers"] = both, customers
+    evidence["confidence"] = both / own
+    evidence["lift"] = both.astype(np.float64) * totals.overall / (own * other)
+    return Relation(ranked, evidence)
 
 
-def _sum_repeats(block: csr_array) -> tuple[csr_array, NDArray]:
-    """Each row's entries added up by column, and the position of the largest in each sum."""
+def _complements(bought: Relation, kinds: csr_array, span: range) -> Relation:
+    """What is known to be of another kind, and is bought with the item at least as often as chance has it."""
+    pairs, own, is_known = bought.ranked, csr.typed(kinds[span.start : span.stop]), csr.lengths(kinds) > 0
+    operands = ((block.indptr, block.indices, block.data) for block in (own, kinds))
+    cosines = sparse.dots_at(*operands, kinds.shape[1], (pairs.indptr, pairs.indices))
+    both_known = csr.per_entry(pairs, is_known[span.start : span.stop]) & is_known[pairs.indices]
+    return bought.where(both_known & (cosines < _OTHER_KIND) & (bought.evidence["lift"] >= 1))
+
+
+def _fused(relations: Mapping[str, Relation], depth: int, shape: tuple[int, int]) -> Relation:
+    """The relations' first entries, fused by rank and in no order. A pair that rests on one person is left out."""
+    votes = [Relation(csr.typed(csr_array(shape)), _FALLBACK[:0])]
+    for name, relation in relations.items():
+        places, customers = csr.places(relation.ranked), relation.evidence["customers"]
+        weights = _TRUST[name] * np.where(customers > 0, customers / (customers + 2), 1) / (places + _DAMPING)
+        weighted = Relation(csr.with_values(relation.ranked, weights), relation.evidence)
+        votes.append(weighted.where((customers != 1) & (places < depth)))
+    return _summed(votes)
+
+
+def _summed(votes: Sequence[Relation]) -> Relation:
+    """Each pair's votes added up, with the evidence of the largest."""
+    block, origins = csr.chain([each.ranked for each in votes])
     rows = csr.row_numbers(block)
     keys = rows.astype(np.int64) << 31 | block.indices
     order = np.argsort(keys, kind="stable")
     starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
     repeats = csr.make(np.append(starts, len(order)), np.zeros(len(order)), block.data[order], 1)
     leaders = order[csr.best(repeats, 1)[1]]
-    return csr.from_rows(
+    totals = csr.from_rows(
         rows[leaders], block.indices[leaders], csr.reduce_rows(repeats, repeats.data), block.shape
-    ), leaders
+    )
+    return Relation(totals, np.concatenate([each.evidence for each in votes])[origins[leaders]])
