@@ -8,10 +8,10 @@ from cobuy.config import load_settings
 from cobuy.ingest.catalog import described
 from cobuy.ingest.catalog.known import GIVEN, Catalog
 from cobuy.ingest.cleaning import checks
-from cobuy.ingest.cleaning.clean import clean
+from cobuy.ingest.cleaning.clean import clean, edge_events
 from cobuy.ingest.cleaning.report import Report
-from cobuy.ingest.inputs import locate, read_catalog
-from cobuy.ingest.layouts.names import Vocabulary
+from cobuy.ingest.inputs import locate, logged_items, read_catalog
+from cobuy.ingest.layouts.vocabulary import Vocabulary
 from cobuy.ingest.readers import read
 from cobuy.ingest.readers.source import reading
 from cobuy.ingest.stage import ingest
@@ -27,7 +27,11 @@ class Log:
     events: pa.Table
     rejects: list
     report: Report
-    items: dict
+    catalog: pa.Table
+
+    @property
+    def items(self):
+        return by_id(self.catalog)
 
     def rows(self, columns="user_id item_id"):
         return sorted(
@@ -70,7 +74,7 @@ def read_log(save):
         parts = [part for source in sources for part in cleaned(source)]
         report = Report.total(part.report for part in parts)
         checks.check({"log": report}, settings)
-        events = pa.concat_tables(part.events for part in parts)
+        events = pa.concat_tables([*(part.events for part in parts), *edge_events(report)])
         events = events.group_by(events.column_names, use_threads=False).aggregate([])
         rejects = [(row["reason"], row["raw"]) for part in parts for row in part.rejects.to_pylist()]
         about_items = described.combine(part.described for part in parts)
@@ -78,19 +82,27 @@ def read_log(save):
             events,
             rejects,
             report,
-            by_id(Catalog(GIVEN.empty_table(), about_items, settings).table),
+            Catalog(GIVEN.empty_table(), about_items, settings).table,
         )
 
     return read_log
 
 
 @pytest.fixture
-def read_items(save):
-    def read_items(content, *overrides, name="items.csv", preset=None):
+def catalog_of(save):
+    def catalog_of(content, *overrides, name="items.csv", preset=None, log=None):
         settings = load_settings(preset and CONF / preset, overrides)
-        return by_id(read_catalog(None, locate([], save(content, name), settings).items, settings)[0])
+        sources = locate([save(log)] if log else [], save(content, name), settings)
+        return read_catalog(
+            None, sources.items, settings, logged_items(None, sources.events, settings, None)
+        )[0]
 
-    return read_items
+    return catalog_of
+
+
+@pytest.fixture
+def read_items(catalog_of):
+    return lambda *given, **more: by_id(catalog_of(*given, **more))
 
 
 @pytest.fixture

@@ -21,6 +21,7 @@ def test_online_retail(read_log):
     )
     assert log.rows(ALL) == [
         ("17850", "10A", "purchase", "1", 6),
+        ("17850", "10A", "purchase", "1", 6),
         ("17850", "10A", "purchase", "2", 6),
         ("17850", "10A", "return", "C3", -2),
         (None, "10A", "purchase", "4", 1),

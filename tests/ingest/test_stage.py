@@ -72,7 +72,7 @@ def test_any_history_of_changes_leaves_the_union_of_the_files(spark, out, run, s
             drop(spark, out, {file}, lambda: None)
         else:
             rows = [*chance.choices(events, k=8), events[1]]  # so that each version covers the day
-            text = "user,item,time,order\n" + "".join(f"{','.join(row)},1\n" for row in rows)
+            text = "user,item,time,order,line_id\n" + "".join(f"{','.join(row)},1,1\n" for row in rows)
             files[file := save(text, f"{step % 3}.csv")] = set(rows)
             run(file)
         found = [
@@ -188,9 +188,8 @@ def test_dataframes_and_test_files_get_the_same_cleaning(spark, save):
     ):
         [row] = collect(events, EVENTS).to_pylist()
         assert list(row.values())[:4] == [str(2**53 + 1), "A", "purchase", noon]
-    assert frame_catalog(spark.sql("select 7 as id, array('a') as tags"), Settings()).to_pylist() == [
-        {"item_id": "7", "title": None, "in_stock": None, "features": [("tags", ["a"])]}
-    ]
+    [item] = frame_catalog(spark.sql("select 7 as id, array('a') as tags"), Settings()).to_pylist()
+    assert (item["item_id"], item["features"]) == ("7", [("tags", ["a"])])
 
 
 def days(first, last, rows=40, item="A"):

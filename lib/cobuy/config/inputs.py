@@ -7,29 +7,50 @@ from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
 from cobuy.config.section import Section
 
+# A column, or several, of which the first that has a value counts.
+Sources = str | tuple[str, ...] | None
+
 
 class Columns(Section):
-    user: str | None = None
-    """The log's user column. Write a nested field with dots. By default columns are found by usual names."""
-    item: str | None = None
+    user: Sources = None
+    """The log's column of customer ids. Write a nested field with dots, and several sources as an array."""
+    email: Sources = None
+    """The column of customers' emails. By default columns are found by the file's layout or by usual names."""
+    anonymous_id: Sources = None
+    """The column that names a visitor's browser or device. `none` turns an optional column off."""
+    item: Sources = None
     """The item column. If it lies in a list, as `items.item_id` does, each entry is a row."""
-    event: str | None = None
-    """The event type column. Without one, every row is a purchase. `none` turns an optional column off."""
-    timestamp: str | None = None
+    event: Sources = None
+    """The event type column. Without one, every row is a purchase."""
+    timestamp: Sources = None
     """The time column."""
-    basket: str | None = None
+    basket: Sources = None
     """The column that names an order."""
-    quantity: str | None = None
-    """The quantity column. A negative quantity makes a purchase a return."""
-    rating: str | None = None
+    line: Sources = None
+    """The column of each line's own id. Equal lines of an order with one such id count once."""
+    quantity: Sources = None
+    """The quantity column. A negative quantity makes a purchase a return, and 0 makes it none."""
+    status: Sources = None
+    """The columns that say what became of an order. Any of them can call it failed or canceled."""
+    canceled: Sources = None
+    """The columns with a time or a yes where an order was canceled or refunded."""
+    returned: Sources = None
+    """The columns that count a line's canceled or refunded units."""
+    rating: Sources = None
     """The rating column."""
-    title: str | None = None
+    title: Sources = None
     """The log's column of product names, used where the catalog has none."""
+    price: Sources = None
+    """The log's column of unit prices, used where the catalog has none."""
     features: list[str] | None = None
     """The log's columns that describe the item. By default those named like brand or category."""
 
 
 class TextFormat(Section):
+    layout: str | None = None
+    """The path of your own layout file, the name of a known layout, or `none`. By default it is recognized."""
+    sheet: str | None = None
+    """The one sheet of a workbook to read. By default all that fit."""
     encoding: str = "utf-8"
     """The encoding of text files, by its name in Python, such as `cp1252` or `utf-16`."""
     separator: str | None = Field(default=None, pattern=r"^[\x01-\x7f]$")
@@ -55,6 +76,10 @@ class TextFormat(Section):
 class Input(TextFormat):
     events: dict[str, str] = Field(default={})
     """The log's own event names, each mapped to `purchase`, `cart`, `view`, `return` or another type."""
+    statuses: dict[str, Literal["complete", "failed", "canceled"]] = Field(default={})
+    """The log's own order statuses, each mapped to its meaning."""
+    basket_per_row: bool = False
+    """Read each row of a text file without a header as the items of one guest's order."""
     time_format: str | None = Field(default=None, pattern=r"%|^(seconds|milliseconds|microseconds|excel)$")
     """`seconds`, `milliseconds`, `microseconds`, `excel` or a strptime pattern. Rarely needed."""
     day_first: bool | None = None
@@ -62,9 +87,9 @@ class Input(TextFormat):
     timezone: str = "UTC"
     """The zone of times that name none, such as `Europe/Berlin`."""
     decimal: Literal[".", ","] | None = None
-    """The decimal mark in quantities and ratings. Needed only for numbers such as 1,234."""
+    """The decimal mark in quantities, ratings and prices. Needed only for numbers such as 1,234."""
     guest_ids: list[str] = Field(default=[])
-    """User ids that stand for any guest, such as `0` or `anonymous`."""
+    """User ids that stand for any guest, such as `0`. By default the usual ones are found. `none` stops that."""
     max_reject_share: float = Field(default=0.1, ge=0, le=1)
     """A file with a larger share of bad rows stops the run. A file counts as at least 100 rows."""
     retain_days: PositiveFloat | None = None
@@ -80,18 +105,26 @@ class Input(TextFormat):
 
 
 class Catalog(TextFormat):
-    item: str | None = None
-    """The catalog's item column. By default columns are found by usual names."""
-    title: str | None = None
+    item: Sources = None
+    """The catalog's item column. By default the one that the log's items match."""
+    title: Sources = None
     """The column of product names. `none` turns an optional column off."""
-    stock: str | None = None
+    stock: Sources = None
     """The column that tells whether an item is in stock: yes or no, or a count."""
+    status: Sources = None
+    """The columns that tell whether an item is a draft, hidden or archived."""
+    price: Sources = None
+    """The price column."""
+    vector: Sources = None
+    """The column of content embeddings. By default one that holds vectors."""
     features: list[str] | None = None
     """The columns that become features. By default all but links, long text, dates, prices and measures."""
     one_hot: dict[str, list[str]] = Field(default={})
     """Features that are spread over yes/no columns, each with its columns."""
     list_separator: str = Field(default="|", min_length=1)
     """What separates several values in one cell."""
+    merge_case: bool = True
+    """Whether feature values that differ only in case or Unicode form are one."""
     max_features: PositiveInt = 200
     """The most feature values kept per item. Its longest lists are cut first."""
 

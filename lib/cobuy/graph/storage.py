@@ -1,6 +1,7 @@
 """A graph as a folder of Parquet files, which the later stages of its run read."""
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from graphframes import GraphFrame
 
 from cobuy import tables
@@ -39,3 +40,12 @@ def load_catalog(folder: Location) -> pa.Table:
     """The graph's catalog, by item number."""
     parts = (file.read_parquet() for file in (folder / "items").parquet_files())
     return tables.conformed(pa.concat_tables(parts), tables.CATALOG)
+
+
+def replace_catalog(folder: Location, catalog: pa.Table) -> None:
+    """Give the graph's items their rows of a newer catalog, and say of each whether that lists it."""
+    known, stats = load_catalog(folder)[tables.ITEM], (folder / _ITEM_STATS).read_parquet()
+    rows = catalog.take(pc.index_in(known, catalog[tables.ITEM].combine_chunks()))
+    write_part(rows.select(tables.CATALOG.names).set_column(0, tables.ITEM, known), folder / "items")
+    columns = dict(zip(stats.column_names, stats.columns, strict=True))
+    (folder / _ITEM_STATS).write_parquet(pa.table(columns | {"listed": rows["listed"].fill_null(False)}))

@@ -72,7 +72,7 @@ class Change:
             changes, within = [*changes, self._lost_holdings()], F.lit(True)
         if before and (is_replacing or added < rows):  # or else no stored event was read again
             self.before_commit()
-            update_files(events, reduce(lambda left, right: left.union(right), changes), within)
+            update_files(events, reduce(lambda left, right: left.unionByName(right), changes), within)
         after = events.count()
         return Counter(added=added, dropped=before + added - after, events=after)
 

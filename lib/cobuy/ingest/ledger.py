@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from cobuy.config.inputs import InputSettings
 from cobuy.errors import CobuyError
-from cobuy.ingest.layouts.names import listed
+from cobuy.ingest.layouts.names import PERSON, listed
 from cobuy.ingest.readers.files import TABLE, matches, resolved
 from cobuy.ingest.readers.source import Source
 from cobuy.store.delta import Table
@@ -26,6 +26,7 @@ class Entry(BaseModel):
     settings: str = ""  # a digest of all input settings
     dropped: bool = False
     day_first: bool | None = None
+    guests: list[str] = []  # placeholders such as 0, which a later and smaller file may not give away
     has_history: bool = False  # whether `events` keeps rows that only an earlier file of this name had
     version: int = -1  # of `events`, once its rows were stored or dropped
 
@@ -92,7 +93,8 @@ def _ingested_as(path: str, entries: Mapping[str, Entry], out: Location) -> list
 def reading_digest(source: Source, settings: InputSettings) -> str:
     """Changes with whatever would give this file other rows, and with little else."""
     by_role = {
-        "user": {"guest_ids"},
+        **{role: {"guest_ids"} for role in PERSON},
+        "status": {"statuses"},
         "event": {"events"},
         "timestamp": {"time_format", "day_first", "timezone"},
         "quantity": {"decimal"},
@@ -103,7 +105,15 @@ def reading_digest(source: Source, settings: InputSettings) -> str:
         *(by_role[role] for role in by_role if role in source.roles or source.format == "json")
     )
     header = source.header and (source.header.separator, source.header.end, source.header.names)
-    return _digest([source.roles, header, source.encoding, settings.input.model_dump(include=used)])
+    return _digest(
+        [
+            source.roles,
+            source.layout.model_dump(exclude_defaults=True),
+            header,
+            source.encoding,
+            settings.input.model_dump(include=used),
+        ]
+    )
 
 
 def settings_digest(settings: InputSettings) -> str:

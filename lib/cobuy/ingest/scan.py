@@ -2,27 +2,31 @@
 
 import math
 import pickle
+import re
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 
 import pyarrow as pa
+from pyspark.errors import PythonException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from cobuy.config.inputs import InputSettings
 from cobuy.errors import CobuyError
-from cobuy.ingest import readers
+from cobuy.ingest import joins, readers
 from cobuy.ingest.catalog import described
 from cobuy.ingest.cleaning.checks import check, revise
-from cobuy.ingest.cleaning.clean import clean
+from cobuy.ingest.cleaning.clean import clean, edge_events
 from cobuy.ingest.cleaning.report import Report
-from cobuy.ingest.layouts.names import Vocabulary
+from cobuy.ingest.layouts.vocabulary import Vocabulary
 from cobuy.ingest.readers.delimited import OpenQuoteError
 from cobuy.ingest.readers.source import Rows, Source, reading
-from cobuy.spark.arrow import from_bytes, spark_schema, to_bytes
+from cobuy.ingest.readers.table import frame_batches
+from cobuy.spark.arrow import from_bytes, from_table, gather, spark_schema, to_bytes
 from cobuy.spark.steps import cached, labeled
 from cobuy.store.erased import Erased
 from cobuy.tables import ALSO_IN, EVENTS, REJECTS, SOURCE_FILE, conformed
@@ -39,10 +43,16 @@ class Scan:
     reports: dict[str, Report]
     cells: DataFrame
 
-    @property
+    @cached_property
     def events(self) -> DataFrame:
         """The good rows, duplicates included, with the columns of `events` but for `also_in`."""
-        return self._rows("events", _EVENTS)
+        rows = self._rows("events", _EVENTS)
+        edges = [
+            _of_file(rest, name, _EVENTS) for name, each in self.reports.items() for rest in edge_events(each)
+        ]
+        if not edges:
+            return rows
+        return rows.union(from_table(rows.sparkSession, pa.concat_tables(edges).combine_chunks()).coalesce(1))
 
     @property
     def rejects(self) -> DataFrame:
@@ -58,11 +68,15 @@ class Scan:
         def unpack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for batch in batches:
                 for source, cell in zip(batch["source"], batch["cell"], strict=True):
-                    rows = from_bytes(cell.as_buffer())
-                    rows = rows.append_column(SOURCE_FILE, pa.repeat(source, len(rows)))
-                    yield from conformed(rows, schema).to_batches(50_000)
+                    yield from _of_file(from_bytes(cell.as_buffer()), source.as_py(), schema).to_batches(
+                        50_000
+                    )
 
         return self.cells.where(F.col("kind") == kind).mapInArrow(unpack, spark_schema(schema))
+
+
+def _of_file(rows: pa.Table, name: str, schema: pa.Schema) -> pa.Table:
+    return conformed(rows.append_column(SOURCE_FILE, pa.repeat(name, len(rows))), schema)
 
 
 def scan(
@@ -72,17 +86,18 @@ def scan(
     settings: InputSettings,
     erased: Erased,
     earlier_orders: Iterable[bool] = (),
+    earlier_guests: Iterable[str] = (),
 ) -> Scan:
     """Clean every row, and raise if a file is not fit to store. `frames` holds the tables among them."""
-    known = set(earlier_orders)
+    known, guests = set(earlier_orders), frozenset(earlier_guests)
     day_first = settings.input.day_first if settings.input.day_first is not None else known == {True}
-    current = [replace(source, day_first=day_first) for source in sources]
+    current = [replace(source, day_first=day_first, guests=guests) for source in sources]
     while True:
         cells, reports = (
             cached(_cells(spark, current, frames, settings, erased)),
             defaultdict[str, Report](Report),
         )
-        with labeled(spark, "parse"):
+        with labeled(spark, "parse"), _tasks_errors():
             for row in cells.where(F.col("kind") == "report").collect():
                 reports[row.source].add(pickle.loads(row.cell))
         revised = revise(current, reports, settings.input, known)
@@ -101,7 +116,7 @@ def _cells(
 ) -> DataFrame:
     vocabulary, files = (
         Vocabulary.of_log(settings),
-        [source for source in sources if source.name not in frames],
+        [source for source in sources if source.name not in frames and not source.parts],
     )
     cores, weight = spark.sparkContext.defaultParallelism, sum(source.weight for source in files)
     # As many tasks as memory asks for, in whole rounds of the cores, unless the input is tiny.
@@ -117,22 +132,33 @@ def _cells(
                 yield from cleaned(piece.source, readers.read(piece, vocabulary))
 
     def of_frame(source: Source) -> DataFrame:
-        names = source.top_columns(frames[source.name].columns, vocabulary)
+        names = source.top_columns(frames[source.name].columns)
         needed = frames[source.name].select([f"`{name.replace('`', '``')}`" for name in names])
-        return (needed.coalesce(1) if "status" in source.roles else needed).mapInArrow(
-            lambda batches: cleaned(
-                source, (source.arrow_rows(pa.table(batch), vocabulary) for batch in batches)
-            ),
+        return (needed.coalesce(1) if source.layout.inherit else needed).mapInArrow(
+            lambda batches: cleaned(source, frame_batches(source, batches)), spark_schema(_CELLS)
+        )
+
+    def of_join(source: Source) -> DataFrame:
+        return joins.joined_frame(spark, source, frames, vocabulary).mapInArrow(
+            lambda batches: cleaned(source, map(partial(joins.joined_rows, source), gather(iter(batches)))),
             spark_schema(_CELLS),
         )
 
-    parts = (
-        [spark.range(tasks, numPartitions=tasks).mapInArrow(of_files, spark_schema(_CELLS))] if files else []
-    )
-    return reduce(
-        lambda left, right: left.union(right),
-        parts + [of_frame(source) for source in sources if source.name in frames],
-    )
+    parts = [of_join(s) if s.parts else of_frame(s) for s in sources if s.parts or s.name in frames]
+    if files:
+        parts.append(spark.range(tasks, numPartitions=tasks).mapInArrow(of_files, spark_schema(_CELLS)))
+    return reduce(lambda left, right: left.union(right), parts)
+
+
+@contextmanager
+def _tasks_errors() -> Iterator[None]:
+    """The files of a join are read before it, where a fault has no report to travel in."""
+    try:
+        yield
+    except PythonException as error:
+        if found := re.findall(r"^cobuy\.[\w.]+Error: (.+)$", str(error), re.MULTILINE):
+            raise CobuyError(found[-1]) from error
+        raise
 
 
 def _cleaned(

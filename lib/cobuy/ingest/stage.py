@@ -56,7 +56,8 @@ def ingest(
     if fresh:
         log.info("Reading %s", listed([source.file.location.name for source in fresh], 3))
         orders = [entry.day_first for entry in entries.values() if entry.day_first is not None]
-        change.found = scan(spark, fresh, frames | grown, settings, Erased.load(out), orders)
+        guests = {user for entry in entries.values() for user in entry.guests}
+        change.found = scan(spark, fresh, frames | grown, settings, Erased.load(out), orders, guests)
     reports = change.found.reports if change.found else {}
     total = change.total
     # An export without rows must not pass for a quiet day, nor wipe out what it held before.
@@ -66,13 +67,14 @@ def ingest(
         raise CobuyError(f"{out} holds no events. Name a new or changed log with --events.")
 
     after = {name: entry for name, entry in entries.items() if name not in change.replaced or entry.dropped}
-    for source in fresh:
+    for source in change.found.sources if change.found else []:
         known = None if source.name in grown else entries.get(source.name)
         after[source.name] = Entry(
             stamp=source.file.stamp,
             reading=ledger.reading_digest(source, settings),
             settings=ledger.settings_digest(settings),
             day_first=day_first_of(reports[source.name]),
+            guests=sorted(source.guests),
             has_history=bool(known and events.has_rows and _replace(change, source, known)),
         )
     changing = change.replaced | {source.name for source in fresh}
@@ -119,7 +121,7 @@ def _appended(
     found = {}
     for source in fresh:
         entry = entries.get(source.name, Entry())
-        if entry.reading == ledger.reading_digest(source, settings):
+        if not source.parts and entry.reading == ledger.reading_digest(source, settings):
             found[source.name] = appended_rows(spark, source.file, entry.stamp)
     return {name: rows for name, rows in found.items() if rows is not None}
 

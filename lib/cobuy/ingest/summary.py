@@ -7,9 +7,11 @@ from cobuy.config import Settings
 from cobuy.ingest.cleaning.report import Report, tally
 from cobuy.ingest.cleaning.times import NO_HOUR
 from cobuy.ingest.layouts.kinds import KNOWN
-from cobuy.ingest.layouts.names import listed
+from cobuy.ingest.layouts.names import PERSON, columns_of, listed
+from cobuy.ingest.layouts.statuses import CANCELED, FAILED
 from cobuy.ingest.ledger import Entry, settings_digest
 from cobuy.ingest.readers.source import Source
+from cobuy.tables import IDENTIFY
 
 _MOST_LAYOUTS = 5
 
@@ -57,15 +59,33 @@ def accounts(total: Report, counted: Mapping[str, int]) -> list[str]:
 
 
 def readings(sources: Sequence[Source], reports: Mapping[str, Report]) -> list[str]:
-    """A note for each way in which columns were taken, and one for the event names."""
+    """A note for each way in which columns were taken, and those on event names, guests and statuses."""
     layouts: dict[str, list[str]] = {}
     for source in sources:
         layouts.setdefault(_layout(source, reports[source.name]), []).append(source.file.location.name)
     notes = [f"In {listed(names, 2)}: {layout}" for layout, names in layouts.items()][:_MOST_LAYOUTS]
-    meanings = Report.total(reports.values()).meanings
+    total = Report.total(reports.values())
+    meanings = total.meanings
     if renamed := [f"{name} = {kind}" for name, kind in sorted(meanings.items()) if name.lower() != kind]:
         notes.append(f"Event names: {listed(renamed)}.")
-    return notes
+    if guests := sorted({user for source in sources for user in source.guests}):
+        notes.append(
+            f"Took user {listed(guests)} for any guest. To keep such a user, set input.guest_ids=none."
+        )
+    return notes + _statuses(total)
+
+
+def _statuses(total: Report) -> list[str]:
+    effects = {
+        FAILED: "Left out for their status",
+        CANCELED: "Read as a purchase and its return, for their status",
+        None: "Counted as purchases, though their status is unknown (see input.statuses)",
+    }
+    words = {
+        meaning: Counter({word: count for (word, taken), count in total.statuses.items() if taken == meaning})
+        for meaning in effects
+    }
+    return [f"{effects[meaning]}: {tally(counts, 6)}." for meaning, counts in words.items() if counts]
 
 
 def unread(
@@ -93,17 +113,20 @@ def unread(
 
 def _layout(source: Source, report: Report) -> str:
     roles = source.roles | report.roles
-    taken = [f"{role.partition(' ')[0]} = {name}" for role, name in roles.items() if not name.startswith(" ")]
-    text = f"{', '.join(taken)}."
+    taken = [f"{role.partition(' ')[0]} = {' or '.join(names)}" for role, names in roles.items()]
+    text = f"{source.layout.name}, with " if source.layout.name else ""
+    text += f"{', '.join(taken)}."
+    if joined := [each.file.location.name for part in source.parts[1:] for each in part.sources]:
+        text += f" Joined to {listed(joined, 3)}."
+    if roles.keys().isdisjoint(PERSON):
+        text += " There is no user column, so all orders are guests'."
     if report.orders:
         text += f" Dates have the {'day' if source.day_first else 'month'} first."
-    if "status" in roles:
-        text += " A refunded or canceled line is read as two rows, a purchase and its return."
-    elif "event" not in roles:
+    if "event" not in roles:
         text += " There is no event column, so rows are purchases."
-    unused = [name for name in source.names if name and name not in roles.values()]
+    unused = [name for name in source.names if name and name not in columns_of(roles)]
     return f"{text} Not used: {listed(unused, 6)}." if unused else text
 
 
 def _unknown(total: Report) -> Counter[str]:
-    return Counter({kind: count for kind, count in total.events.items() if kind not in KNOWN})
+    return Counter({kind: count for kind, count in total.events.items() if kind not in (*KNOWN, IDENTIFY)})

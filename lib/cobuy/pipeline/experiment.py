@@ -14,7 +14,7 @@ from cobuy.evaluate.trial import Trial
 from cobuy.graph.log import Log, read_log
 from cobuy.graph.splits import split_log
 from cobuy.ingest.catalog.known import GIVEN, Catalog, updated
-from cobuy.ingest.inputs import locate, read_catalog
+from cobuy.ingest.inputs import locate, logged_items, read_catalog
 from cobuy.ingest.stage import stored_descriptions
 from cobuy.ingest.unstored import read_sources
 from cobuy.operate.migration import is_outdated
@@ -55,7 +55,8 @@ def opened_log(
                 Inputs.served(out, bool(items)).catalog,
             )
         if sources.items:
-            given = updated(given, read_catalog(spark, sources.items, settings)[0])
+            logged = logged_items(spark, sources.events, settings, out)
+            given = updated(given, read_catalog(spark, sources.items, settings, logged)[0])
         yield read_log(rows, Catalog(given, about_items, settings), settings.graph, as_of)
 
 

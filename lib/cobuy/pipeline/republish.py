@@ -3,13 +3,12 @@
 import logging
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from cobuy import tables
 from cobuy.config import Settings, differences
 from cobuy.errors import CobuyError
 from cobuy.graph.products import Products
-from cobuy.graph.storage import load_catalog
+from cobuy.graph.storage import replace_catalog
 from cobuy.ingest.catalog.known import GIVEN, rebased
 from cobuy.pipeline import stages
 from cobuy.pipeline.inputs import Inputs, base_file, given_catalog, save_catalogs
@@ -111,10 +110,10 @@ def catch_up(job: Job) -> None:
 
 
 def _refresh_items(job: Job) -> None:
-    """Give the graph's items their titles, stock and features from the run's catalog."""
+    """Give the graph's items what the run's catalog says of them."""
     folder, catalog = job.work.folder("graph"), job.catalog.table
-    known, catalog = load_catalog(folder)[tables.ITEM], Products.of(catalog, job.settings.graph).fold(catalog)
-    items = catalog.select(tables.CATALOG.names).take(
-        pc.index_in(known, catalog[tables.ITEM].combine_chunks())
+    aliases = (file.read_parquet() for file in (folder / "item_aliases").parquet_files())
+    products = Products.of(catalog, job.settings.graph).spelled_as_in(
+        pa.concat_tables([tables.ITEM_ALIASES.empty_table(), *aliases])
     )
-    write_part(items.set_column(0, tables.ITEM, known), folder / "items")
+    replace_catalog(folder, products.fold(catalog))

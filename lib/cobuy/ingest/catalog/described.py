@@ -1,4 +1,4 @@
-"""What a log itself says of its items: titles, brands and categories. The latest word wins."""
+"""What a log itself says of its items: titles, prices, brands and categories. The latest word wins."""
 
 from collections.abc import Collection, Iterable
 
@@ -26,7 +26,7 @@ _SALE = 1 << 60  # added to the time of a sale, whose word outranks any other
 
 
 def describes(role: str) -> bool:
-    return role == TITLE_KIND or role.startswith(FEATURE)
+    return role in (TITLE_KIND, "price") or role.startswith(FEATURE)
 
 
 def describe(file: str, events: pa.Table, columns: dict[str, pa.Array], good: np.ndarray) -> pa.Table:
@@ -39,9 +39,12 @@ def describe(file: str, events: pa.Table, columns: dict[str, pa.Array], good: np
     order = {"rank": times + is_sale * _SALE, "since": pa.array(times, mask=~is_sale)}
     parts = []
     for role in roles:
-        said = pa.table({ITEM: events[ITEM], "value": as_text(columns[role].filter(good)), **order})
+        values = columns[role].filter(good)
+        said = pa.table(
+            {ITEM: events[ITEM], "value": values if role == "price" else as_text(values), **order}
+        )
         best = (
-            said.filter(said["value"].is_valid())
+            said.filter(pc.and_(said["value"].is_valid(), said[ITEM].is_valid()))
             .group_by([ITEM, "value"], use_threads=False)
             .aggregate([("rank", "max"), ("since", "min")])
         )
@@ -50,7 +53,7 @@ def describe(file: str, events: pa.Table, columns: dict[str, pa.Array], good: np
             pa.table(
                 [best[ITEM], column, best["value"], best["rank_max"], best["since_min"], files, files],
                 DESCRIBED.names,
-            )
+            ).cast(DESCRIBED)
         )
     return pa.concat_tables(parts)
 

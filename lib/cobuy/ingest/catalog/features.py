@@ -1,15 +1,18 @@
 """A catalog's cells as features. They pass through here as entries: an item, a column and one value."""
 
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from cobuy.config import Settings
+from cobuy.config.rules import Comparison
 from cobuy.ingest.cleaning.values import as_booleans, as_text, flags, whole
-from cobuy.ingest.layouts.names import Roles, listed, named, plain, require
+from cobuy.ingest.layouts.layout import Layout
+from cobuy.ingest.layouts.names import Roles, all_named, listed, named, plain, require
 from cobuy.ingest.readers.nested import is_list, map_entries
 from cobuy.tables import CATALOG, ITEM, ITEM_KIND, TITLE_KIND, USER_KIND
 
@@ -38,12 +41,27 @@ def entries_of(items: pa.Array, name: str, column: pa.Array) -> pa.Table:
     return pa.table([items, as_text(names), as_text(column)], schema=ENTRIES).drop_null()
 
 
+def values_of(entries: pa.Table, names: Sequence[str]) -> pa.Table:
+    """Each item's values in the first of these columns that has any."""
+    found = entries.schema.empty_table()
+    for name in names:
+        cells = _of_columns(entries, [name])
+        found = pa.concat_tables([found, cells.filter(pc.invert(pc.is_in(cells[ITEM], whole(found[ITEM]))))])
+    return found.select([ITEM, "value"])
+
+
 def choose(
-    where: str, entries: pa.Table, columns: Sequence[str], roles: Roles, settings: Settings
+    where: str,
+    entries: pa.Table,
+    columns: Sequence[str],
+    roles: Roles,
+    layout: Layout,
+    numeric: Collection[str],
+    settings: Settings,
 ) -> tuple[pa.Table, list[str]]:
     """The entries that are features, and notes on the choice."""
     catalog = settings.catalog
-    parts, spent = [], set(roles.values())
+    parts, spent = [], {name for role in ("item", "title", "stock") for name in roles.get(role, ())}
     for feature, flag_names in catalog.one_hot.items():
         flag_names = [require(where, name, columns, "catalog.one_hot") for name in flag_names]
         spent.update(flag_names)
@@ -51,13 +69,16 @@ def choose(
         marks = marks.filter(as_booleans(whole(marks["value"]))[0])
         parts.append(pa.table([marks[ITEM], pa.repeat(feature, len(marks)), marks["column"]], schema=ENTRIES))
     values = split(entries.filter(pc.invert(pc.is_in(entries["column"], pa.array(spent)))), settings)
-    if catalog.features is None:
-        kept = _sensible(values)
-    else:
+    if catalog.features is not None:
         kept = [require(where, name, columns, "catalog.features") for name in catalog.features]
-    kept += [name for wanted in _used_by_rules(settings) for name in named(wanted, columns)]
-    chosen = pa.concat_tables([split(_of_columns(entries, kept), settings), *parts])
-    ordered = in_order(chosen)
+    elif layout.features is not None:
+        kept = list(all_named(layout.features, columns))
+    else:
+        kept = _sensible(values)
+    kept += [name for wanted in _used_by_rules(settings, numeric) for name in named(wanted, columns)]
+    separators = {name: mark for wanted, mark in layout.separators.items() for name in named(wanted, columns)}
+    chosen = pa.concat_tables([split(_of_columns(entries, kept), settings, separators), *parts])
+    ordered = in_order(with_one_spelling(chosen, settings))
     cut = limit(ordered, catalog.max_features)
 
     notes = [f"Features: {listed(sorted(cut['column'].unique().to_pylist())) or 'none'}."]
@@ -68,14 +89,47 @@ def choose(
     return cut, notes
 
 
-def split(entries: pa.Table, settings: Settings) -> pa.Table:
-    """An entry for each of a cell's values."""
-    cells = pc.split_pattern(whole(entries["value"]), settings.catalog.list_separator)
+def split(entries: pa.Table, settings: Settings, separators: Mapping[str, str] | None = None) -> pa.Table:
+    """An entry for each of a cell's values. Some columns may have further `separators`."""
+    values, usual = whole(entries["value"]), settings.catalog.list_separator
+    for name, mark in (separators or {}).items():
+        values = pc.if_else(
+            pc.equal(whole(entries["column"]), name), pc.replace_substring(values, mark, usual), values
+        )
+    cells = pc.split_pattern(values, usual)
     return (
         entries.take(pc.list_parent_indices(cells))
         .set_column(2, "value", as_text(cells.flatten()))
         .drop_null()
     )
+
+
+def folded(value: str) -> str:
+    """What two feature values share if they differ only in case or Unicode form."""
+    return unicodedata.normalize("NFKC", value).lower()
+
+
+def with_one_spelling(entries: pa.Table, settings: Settings) -> pa.Table:
+    """Each value as its column most often spells it. A parent's id is an id, and keeps its spelling."""
+    if not settings.catalog.merge_case:
+        return entries
+    values = entries["value"].unique()
+    keys = pa.array(map(folded, values.to_pylist()), pa.string())
+    composed = pa.array([unicodedata.normalize("NFC", value) for value in values.to_pylist()], pa.string())
+    if len(keys.unique()) == len(keys) and composed.equals(values):
+        return entries
+    places = pc.index_in(entries["value"], values)
+    key = pc.binary_join_element_wise(entries["column"], keys.take(places), "\n")
+    counts = (
+        pa.table({"key": key, "value": composed.take(places)})
+        .group_by(["key", "value"])
+        .aggregate([([], "count_all")])
+    )
+    counts = counts.sort_by([("count_all", "descending"), ("value", "ascending")])
+    usual = counts["value"].take(pc.index_in(key, whole(counts["key"])))
+    parents = named(settings.graph.parent_column or "", entries["column"].unique().to_pylist())
+    is_id = pc.is_in(entries["column"], pa.array(parents, pa.string()))
+    return entries.set_column(2, "value", pc.if_else(is_id, entries["value"], usual))
 
 
 def in_order(entries: pa.Table) -> pa.Table:
@@ -148,8 +202,10 @@ def _sensible(entries: pa.Table) -> list[str]:
     ]
 
 
-def _used_by_rules(settings: Settings) -> list[str]:
-    rules = settings.rules
-    selectors = [*rules.deny, *(rules.allow or []), *rules.boost, *rules.repeat]
-    columns = [settings.graph.parent_column, rules.category_column, *rules.max_per]
-    return [name for name in columns if name] + [text.partition("=")[0] for text in selectors if "=" in text]
+def _used_by_rules(settings: Settings, numeric: Collection[str]) -> list[str]:
+    """The columns that must be features. One of numbers is compared as it is."""
+    compared = (Comparison.parse(text) for texts in settings.rules.selectors.values() for text in texts)
+    others = [
+        each.column for each in compared if each and each.is_equality and each.column.lower() not in numeric
+    ]
+    return [*settings.rules.text_columns, *others, *filter(None, [settings.graph.parent_column])]

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cobuy.config import Settings
-from cobuy.ingest.catalog import described, features
-from cobuy.ingest.catalog.build import assemble, values_of
-from cobuy.ingest.catalog.features import ENTRIES, entries_of
+from cobuy.ingest.catalog import described, features, numbers
+from cobuy.ingest.catalog.build import assemble
+from cobuy.ingest.catalog.features import ENTRIES, entries_of, values_of
 from cobuy.ingest.cleaning.values import whole
 from cobuy.ingest.layouts.names import FEATURE
 from cobuy.ingest.readers.nested import map_entries
@@ -17,6 +17,7 @@ from cobuy.tables import CATALOG, ITEM, TITLE_KIND
 
 # An item that is not `listed` exists only through its events, so a graph of an earlier period lacks it.
 GIVEN = CATALOG.append(pa.field("listed", pa.bool_()))
+_PLAIN = ("in_stock", "vector", "status")  # what only a catalog says
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Catalog:
     @cached_property
     def table(self) -> pa.Table:
         """With the columns of GIVEN."""
-        if not len(self.about_items):
+        if not len(self.about_items) and all(self.given["listed"].to_pylist()):
             return self.given
         if self.cutoff is None:
             said = described.latest(self.about_items)
@@ -42,7 +43,7 @@ class Catalog:
 
 
 def updated(earlier: pa.Table, newer: pa.Table) -> pa.Table:
-    """The catalog after a newer file. One with nothing but stock changes nothing but stock.
+    """The catalog after a newer file. One without titles and features changes only what it states.
 
     An item that a fuller file lacks keeps its title and features, and stays out of stock if it was, so that
     the rules still hold for it.
@@ -50,11 +51,17 @@ def updated(earlier: pa.Table, newer: pa.Table) -> pa.Table:
     newer = newer.append_column("listed", pa.repeat(True, len(newer)))
     is_stock_only = newer["title"].null_count == len(newer) and not count_featured(newer)
     if is_stock_only and len(earlier):
-        stock = newer["in_stock"].take(pc.index_in(earlier[ITEM], whole(newer[ITEM])))
-        kept = earlier.set_column(2, "in_stock", pc.coalesce(stock, earlier["in_stock"]))
+        kept, places = earlier, pc.index_in(earlier[ITEM], whole(newer[ITEM]))
+        columns = {name: pc.coalesce(newer[name].take(places), earlier[name]) for name in _PLAIN}
+        amounts = numbers.overlaid(numbers.numbers_of(newer), numbers.numbers_of(earlier))
+        for name, column in (columns | {"numbers": numbers.as_maps(whole(earlier[ITEM]), amounts)}).items():
+            kept = kept.set_column(GIVEN.names.index(name), name, column)
+        numbers.check_lengths("this catalog and the earlier one", kept["vector"])
         return pa.concat_tables([kept, _lacking(newer, earlier)])
     left = _lacking(earlier, newer)
     left = left.set_column(2, "in_stock", pc.if_else(left["in_stock"], pa.scalar(None, pa.bool_()), False))
+    if newer["vector"].null_count < len(newer):  # the earlier vectors may be another model's
+        left = left.set_column(GIVEN.names.index("vector"), "vector", pa.nulls(len(left), numbers.VECTOR))
     return pa.concat_tables([newer, left.set_column(len(CATALOG), "listed", pa.repeat(False, len(left)))])
 
 
@@ -78,17 +85,19 @@ def _lacking(items: pa.Table, others: pa.Table) -> pa.Table:
 
 def _filled(items: pa.Table, said: pa.Table, settings: Settings) -> pa.Table:
     given = entries_of(whole(items[ITEM]), "", whole(items["features"]))
-    extra = said.filter(pc.not_equal(said["column"], TITLE_KIND))
+    extra = said.filter(pc.starts_with(said["column"], FEATURE))
     extra = extra.set_column(1, "column", pc.utf8_slice_codeunits(extra["column"], len(FEATURE)))
     extra = features.split(extra, settings).join(
         given.select([ITEM, "column"]), [ITEM, "column"], join_type="left anti"
     )
-    titles = items.select([ITEM, "title"]).rename_columns([ITEM, "value"]).drop_null()
-    from_log = values_of(said, TITLE_KIND)
-    from_log = from_log.filter(pc.invert(pc.is_in(from_log[ITEM], titles[ITEM])))
+    entries = features.in_order(features.with_one_spelling(pa.concat_tables([given, extra]), settings))
+    values = {name: items.select([ITEM, name]).rename_columns([ITEM, "value"]) for name in ("title", *_PLAIN)}
+    values["title"] = pa.concat_tables([values["title"].drop_null(), values_of(said, [TITLE_KIND])])
+    prices = values_of(said, ["price"])
+    prices = numbers.named_numbers(prices, "price", prices["value"].cast(pa.float64()))
     return assemble(
         pa.concat_arrays([whole(items[ITEM]), whole(said[ITEM])]).unique(),
-        pa.concat_tables([titles, from_log]),
-        items.select([ITEM, "in_stock"]).rename_columns([ITEM, "value"]),
-        features.limit(features.in_order(pa.concat_tables([given, extra])), settings.catalog.max_features),
+        values,
+        features.limit(entries, settings.catalog.max_features),
+        numbers.overlaid(numbers.numbers_of(items), prices),
     )

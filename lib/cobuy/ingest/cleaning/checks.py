@@ -1,4 +1,4 @@
-"""What only a whole file can settle: whether it may be split, how its dates read, and whether it is sound."""
+"""What only a whole file can settle: whether it may be split, how it reads, and whether it is sound."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -26,6 +26,9 @@ def revise(
             raise report.error
     if failed:
         return [replace(source, extent=None) if source in failed else source for source in sources]
+    suspects = Report.total(reports.values()).suspects
+    guests = {user for user, suspect in suspects.items() if suspect.is_placeholder}
+    sources = [replace(s, guests=s.guests | (guests & reports[s.name].suspects.keys())) for s in sources]
     if settings.day_first is not None:
         return [replace(source, day_first=settings.day_first) for source in sources]
     shown = {order for report in reports.values() if (order := day_first_of(report)) is not None}
@@ -57,7 +60,7 @@ def _with_order(source: Source, report: Report, elsewhere: set[bool]) -> Source:
 
 def check(reports: Mapping[str, Report], inputs: InputSettings) -> None:
     settings, total = inputs.input, Report.total(reports.values())
-    column = total.roles.get("event", "")
+    [column, *_] = total.roles.get("event", [""])
     if (
         plain(column) == "type"
         and not inputs.columns.event
@@ -78,3 +81,17 @@ def check(reports: Mapping[str, Report], inputs: InputSettings) -> None:
             )
     name = next(iter(reports)) if len(reports) == 1 else f"these {len(reports):,} files"
     total.check_share(name, max(settings.max_reject_share, 0.5), floor=0)
+    if settings.max_reject_share < 1:
+        _check_types(name, total)
+
+
+def _check_types(name: str, total: Report) -> None:
+    """A shop has far more views than purchases, so it can lose all of these within any share of rejects."""
+    for kind in sorted((KNOWN & total.lost.keys()) - total.events.keys()):
+        reasons = total.faulty or total.rejected
+        example = total.examples.get(reasons.most_common(1)[0][0])
+        raise CobuyError(
+            f"Nothing was stored, because every {kind} in {name} would be rejected: {total.lost[kind]:,} in all. "
+            f"The rejects are {tally(reasons)}.{f' One is {example[:200]!r}.' if example else ''} Correct the file "
+            "or the columns settings, or go on without them with --set input.max_reject_share=1."
+        )

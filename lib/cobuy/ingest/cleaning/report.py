@@ -4,16 +4,23 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+import pyarrow as pa
+
 from cobuy.errors import CobuyError
+from cobuy.ingest.cleaning.people import Suspect
+from cobuy.ingest.layouts.names import Roles
 
 MALFORMED, LONG_ID = "malformed row", "id too long"
 NO_ITEM, NO_USER, NO_EVENT = "no item", "no user", "no event type"
 BAD_TIME, BAD_QUANTITY, BAD_RATING = "bad time", "bad quantity", "bad rating"
 ERASED, OTHER_EVENT, HEADER = "erased user", "not about an item", "repeated header"
+NO_ORDER, FAILED_ORDER, NOTHING_BOUGHT = "no such order", "failed order", "quantity of 0"
+PART = "part of another line"
 # These are no sign of a bad export, so they never stop a run.
-_HARMLESS = (ERASED, OTHER_EVENT, HEADER)
+HARMLESS = (ERASED, OTHER_EVENT, HEADER, FAILED_ORDER, NOTHING_BOUGHT, PART)
 _REMEDIES = {
     BAD_TIME: "Name the spelling with input.time_format, or",
+    NO_ORDER: "Give the orders of all these lines, or",
     MALFORMED: "Give each row the header's fields, or",
 }
 _FEW_ROWS = 100
@@ -28,7 +35,14 @@ class Report:
     span: tuple[int, int] | None = None  # their first and last time
     orders: dict[str, str] = field(default_factory=dict)  # as in `Times`
     meanings: dict[str, str] = field(default_factory=dict)  # the type that each event name was taken for
-    roles: dict[str, str] = field(default_factory=dict)
+    statuses: Counter[tuple[str, str | None]] = field(
+        default_factory=Counter
+    )  # purchases by word and meaning
+    lost: Counter[str] = field(default_factory=Counter)  # the rejected rows that should be events, by type
+    unknown_visitors: int = 0  # the rows that are rejected for having no user, and are not faulty
+    suspects: dict[str, Suspect] = field(default_factory=dict)
+    edges: list[pa.Table] = field(default_factory=list)  # the events of each batch's first and last order
+    roles: Roles = field(default_factory=dict)
     error: CobuyError | None = None
     cut_in_quotes: bool = False  # a piece may have ended inside a quoted field, and the next begun there
 
@@ -45,7 +59,8 @@ class Report:
 
     @property
     def faulty(self) -> Counter[str]:
-        return Counter({reason: count for reason, count in self.rejected.items() if reason not in _HARMLESS})
+        faulty = Counter({reason: count for reason, count in self.rejected.items() if reason not in HARMLESS})
+        return faulty - Counter({NO_USER: self.unknown_visitors})
 
     def add(self, other: "Report") -> None:
         self.events.update(other.events)
@@ -56,6 +71,12 @@ class Report:
         self.examples = other.examples | self.examples
         self.orders = other.orders | self.orders
         self.meanings |= other.meanings
+        self.statuses.update(other.statuses)
+        self.lost.update(other.lost)
+        self.unknown_visitors += other.unknown_visitors
+        for user, suspect in other.suspects.items():
+            self.suspects[user] = self.suspects[user] + suspect if user in self.suspects else suspect
+        self.edges += other.edges
         self.roles |= other.roles
         self.error = self.error or other.error
         self.cut_in_quotes |= other.cut_in_quotes

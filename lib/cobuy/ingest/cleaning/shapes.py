@@ -1,62 +1,75 @@
-"""Exports that do not hold one event in each row, brought to that shape."""
+"""Exports that do not hold one whole event in each row, brought to that shape."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from cobuy.errors import CobuyError
-from cobuy.ingest.cleaning.values import as_text, flags, whole
-from cobuy.ingest.layouts.names import Roles
+from cobuy.ingest.cleaning.values import as_text, first_present, flags, whole, without
+from cobuy.ingest.layouts.layout import Inherit
+from cobuy.ingest.layouts.names import all_named, parent
 from cobuy.ingest.readers.nested import is_list
-from cobuy.tables import PURCHASE, RETURN
-
-_REVERSED = pa.array(["refunded", "voided"])
 
 
-def one_row_per_item(table: pa.Table, item: str) -> pa.Table:
-    """A row for each entry in the list of items. A row with an empty list stays, without an item."""
+def column(table: pa.Table, name: str) -> pa.Array:
+    """The first of that name."""
+    return whole(table.column(table.schema.names.index(name)))
+
+
+def one_row_per_item(
+    table: pa.Table, items: Sequence[str], strict: bool = True
+) -> tuple[pa.Table, pa.Array | None]:
+    """A row for each entry in a row's list of items, and its place there. A row without entries stays."""
     lists = {name: whole(table[name]) for name in table.schema.names if _holds_lists(table, name)}
-    if not lists:
-        return table
-    if item not in lists:
-        return _with(table, {name: _joined(column) for name, column in lists.items()})
-    lengths = _lengths(lists[item])
-    rows = np.repeat(np.arange(len(table)), np.maximum(lengths, 1))
-    filled = lengths[rows] > 0
-    entries = pa.array(np.cumsum(filled) - 1, mask=~filled)
+    of_items = [name for name in items if name in lists]
+    if not of_items:
+        return _with(table, {name: _joined(each) for name, each in lists.items()}), None
+    lengths = np.max([_lengths(lists[name]) for name in of_items], axis=0)
+    spans = np.maximum(lengths, 1)
+    rows = np.repeat(np.arange(len(table)), spans)
+    places = np.arange(len(rows)) - (spans.cumsum() - spans)[rows]
     columns = {}
-    for name, column in lists.items():
-        if np.array_equal(_lengths(column), lengths):
-            columns[name] = column.flatten().take(entries)
-        elif name.rpartition(".")[0] == item.rpartition(".")[0]:
-            raise CobuyError(f"The lists in {name} and in {item} differ in length, so they cannot be paired.")
+    for name, entries in lists.items():
+        own, is_beside = _lengths(entries), parent(name) in map(parent, of_items)
+        if np.array_equal(own, lengths) or (is_beside and np.all((own == lengths) | (own == 0))):
+            positions = (own.cumsum() - own)[rows] + places
+            columns[name] = entries.flatten().take(pa.array(positions, mask=own[rows] == 0))
+        elif is_beside and strict:
+            raise CobuyError(
+                f"The lists in {name} and in {items[0]} differ in length, so they cannot be paired."
+            )
         else:
-            columns[name] = _joined(column).take(rows)
-    return _with(table.take(rows), columns)
+            columns[name] = _joined(entries).take(rows)
+    return _with(table.take(rows), columns), pa.array(places, mask=lengths[rows] == 0)
 
 
-def order_lines(table: pa.Table, roles: Roles) -> tuple[pa.Table, Roles]:
-    """Shopify's lines, with the fields that only an order's first line has, and a return if it was undone."""
-    order = as_text(whole(table[roles["basket"]]))
-    shared = {}
-    for name in (
-        roles[role] for role in ("user", "timestamp", "event", "status", "canceled") if role in roles
-    ):
-        column = as_text(whole(table[name]))
-        given = column.is_valid()
-        first = pc.index_in(order, order.filter(given), skip_nulls=True)
-        shared[name] = pc.coalesce(column, column.filter(given).take(first))
-    table = _with(table, shared)
-    if "event" in roles:
-        return table, roles
-    undone = flags(pc.is_in(pc.utf8_lower(shared[roles["status"]]), _REVERSED))
-    if "canceled" in roles:
-        undone |= flags(shared[roles["canceled"]].is_valid())
-    # The purchase stays beside its return, or the return would be netted against another order.
-    kinds = pa.array([PURCHASE] * len(table) + [RETURN] * int(undone.sum()), pa.string())
-    return pa.concat_tables([table, table.filter(undone)]).append_column(" kind", kinds), roles | {
-        "event": " kind"
-    }
+def inherited(table: pa.Table, inherit: Inherit) -> pa.Table:
+    """An empty cell takes the first value that its group has in that column."""
+    if not (keys := all_named(inherit.by, table.schema.names)):
+        return table
+    group, filled = as_text(first_present([column(table, name) for name in keys])), {}
+    for name in all_named(inherit.columns, table.schema.names):
+        values = column(table, name)
+        values = without(values, pa.array(~_is_filled(values)))
+        given = values.is_valid()
+        first = pc.index_in(group, group.filter(given), skip_nulls=True)
+        filled[name] = pc.coalesce(values, values.filter(given).take(first))
+    return _with(table, filled)
+
+
+def without_markers(table: pa.Table, markers: Sequence[str]) -> pa.Table:
+    """The table with nulls for the export's own ways to write that there is no value."""
+    for place, field in enumerate(table.schema if markers else ()):
+        if pa.types.is_string(field.type):
+            values = whole(table.column(place))
+            table = table.set_column(place, field.name, without(values, pc.is_in(values, pa.array(markers))))
+    return table
+
+
+def _is_filled(values: pa.Array) -> np.ndarray:
+    return flags((values if pa.types.is_nested(values.type) else as_text(values)).is_valid())
 
 
 def _holds_lists(table: pa.Table, name: str) -> bool:
@@ -72,6 +85,6 @@ def _joined(lists: pa.Array) -> pa.Array:
 
 
 def _with(table: pa.Table, columns: dict[str, pa.Array]) -> pa.Table:
-    for name, column in columns.items():
-        table = table.set_column(table.schema.names.index(name), name, column)
+    for name, values in columns.items():
+        table = table.set_column(table.schema.names.index(name), name, values)
     return table

@@ -1,1 +1,1 @@
-"""What the columns and the event names of an export mean."""
+"""What the columns and the values of an export mean. Each TOML file here describes a known export."""

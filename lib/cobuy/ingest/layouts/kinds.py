@@ -21,8 +21,13 @@ _KINDS = {name: kind for kind, names in _USUAL.items() for name in names.split()
 
 
 def kind_of(name: str, given: Mapping[str, str]) -> str:
-    """The event type that a log's name stands for. An unknown one keeps its name, in lower case."""
-    name = next((kind for known, kind in given.items() if known.casefold() == name.casefold()), name)
+    """The event type that a log's name stands for. An unknown one keeps its name, in lower case.
+
+    Of two `given` names that differ only in case, the later counts.
+    """
+    name = next(
+        (kind for known, kind in reversed(list(given.items())) if known.casefold() == name.casefold()), name
+    )
     return _KINDS.get(plain(name), name.lower())
 
 

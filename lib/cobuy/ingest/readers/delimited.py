@@ -13,10 +13,10 @@ import pyarrow.csv
 
 from cobuy.config.inputs import TextFormat
 from cobuy.errors import CobuyError
-from cobuy.ingest.layouts.names import Vocabulary
+from cobuy.ingest.layouts.vocabulary import Vocabulary
 from cobuy.ingest.readers.text import MAX_LINE_BYTES, excerpt
 
-_SEPARATORS = ",\t;|"
+SEPARATORS = ",\t;|"
 _HEADER_WITHIN_ROWS = 50
 _TITLE_FIELDS = 2
 
@@ -40,7 +40,7 @@ class Header:
 def find_header(head: bytes, vocabulary: Vocabulary, settings: TextFormat) -> Header:
     """The first row that names the required columns. Failing that, the likeliest row, for the message."""
     lines = list(islice(io.StringIO(head.decode(), newline=""), 10 * _HEADER_WITHIN_ROWS))
-    separators = settings.separator or _SEPARATORS
+    separators = settings.separator or SEPARATORS
     if settings.header:
         return _given_header(lines, separators, tuple(settings.header))
     seen = []

@@ -31,6 +31,8 @@ class File:
     stamp: str | None = None
     partitions: dict[str, str | None] = field(default_factory=dict)
     delta_table: str | None = None
+    book: str | None = None  # the workbook, if this is one of its sheets
+    sheet: str | None = None
 
     @property
     def location(self) -> Location:

@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from cobuy.config.inputs import TextFormat
 from cobuy.errors import CobuyError
-from cobuy.ingest.layouts.names import Vocabulary
+from cobuy.ingest.layouts.columns import Columns
+from cobuy.ingest.layouts.vocabulary import Vocabulary
 from cobuy.ingest.readers import delimited, nested, text
 from cobuy.ingest.readers.files import File
 from cobuy.ingest.readers.source import Piece, Rows, Source
@@ -51,6 +52,13 @@ def read(piece: Piece, vocabulary: Vocabulary) -> Iterator[Rows]:
     return (_json_rows(source, block, vocabulary) for block in blocks)
 
 
+def first_rows(source: Source, vocabulary: Vocabulary) -> pa.Table:
+    head = text.head(source.file.location, source.encoding, text.MAX_LINE_BYTES + 1) + b"\n"
+    if source.header:
+        return next(delimited.parse([head[source.header.end :]], source.header))[0]
+    return _json_rows(source, head, vocabulary).table
+
+
 def _json_names(file: File, first: list[dict], vocabulary: Vocabulary, encoding: str) -> tuple[str, ...]:
     """The first records' fields, and those of more records for as long as a needed one is missing."""
     names = nested.json_paths(first)
@@ -64,9 +72,10 @@ def _json_rows(source: Source, block: bytes, vocabulary: Vocabulary) -> Rows:
     records, broken = nested.parse_json(block)
     paths = nested.json_paths(records)
     # A field may first appear far into the file, as an order's number does after many views.
-    source = source.with_columns(list(dict.fromkeys([*source.names, *paths])), vocabulary)
-    columns = {
-        name: nested.json_column(records, paths.get(name, (name,)))
-        for name in source.needed_fields(vocabulary)
-    }
+    if new := [name for name in paths if name not in source.names]:
+        source = replace(source, names=(*source.names, *new))
+        if source.roles:
+            roles = Columns(source.name, source.names, source.layout, vocabulary).extend(source.roles, new)
+            source = replace(source, roles=roles)
+    columns = {name: nested.json_column(records, paths.get(name, (name,))) for name in source.needed_fields()}
     return source.rows(pa.table(columns), broken)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from cobuy.ingest.layouts.names import Vocabulary
+from cobuy.ingest.layouts.vocabulary import Vocabulary
 from cobuy.ingest.readers import nested
 from cobuy.ingest.readers.files import File
 from cobuy.ingest.readers.source import Piece, Rows, Source
@@ -22,7 +22,7 @@ def inspect(file: File) -> Source:
         return Source(file, "parquet", names, weight=weight, extent=range(parquet.num_row_groups))
 
 
-def read(piece: Piece, vocabulary: Vocabulary) -> Iterator[Rows]:
+def read(piece: Piece, _: Vocabulary, batch_rows: int = _BATCH_ROWS) -> Iterator[Rows]:
     source = piece.source
     with source.file.location.fs.open_input_file(source.file.location.path) as stream:
         parquet = pq.ParquetFile(stream, coerce_int96_timestamp_unit="us")
@@ -33,9 +33,9 @@ def read(piece: Piece, vocabulary: Vocabulary) -> Iterator[Rows]:
             if column.physical_type == "INT96"
         }
         groups = range(parquet.num_row_groups)[piece.start : piece.end]
-        columns = source.top_columns(parquet.schema_arrow.names, vocabulary)
-        for batch in parquet.iter_batches(_BATCH_ROWS, groups, columns, use_threads=False):
-            rows = nested.flatten(pa.table(batch), source.needed_fields(vocabulary))
+        columns = source.top_columns(parquet.schema_arrow.names)
+        for batch in parquet.iter_batches(batch_rows, groups, columns, use_threads=False):
+            rows = nested.flatten(pa.table(batch), source.needed_fields())
             yield source.rows(
                 rows.cast(
                     pa.schema(f.with_type(_zoned(f.type)) if f.name in instants else f for f in rows.schema)

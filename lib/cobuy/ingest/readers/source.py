@@ -3,29 +3,35 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 import pyarrow as pa
 
 from cobuy.errors import CobuyError
-from cobuy.ingest.layouts.names import Roles, Vocabulary
+from cobuy.ingest.layouts.layout import Layout
+from cobuy.ingest.layouts.names import Roles, columns_of
 from cobuy.ingest.readers import delimited, nested
 from cobuy.ingest.readers.files import File
+
+SAMPLE_ROWS = 5000
 
 
 @dataclass(frozen=True)
 class Source:
     file: File
-    format: Literal["csv", "json", "parquet", "table", "empty"]
+    format: Literal["csv", "json", "parquet", "sheet", "baskets", "table", "joined", "empty"]
     names: tuple[str, ...] = ()
-    roles: Roles = field(default_factory=dict)
+    layout: Layout = field(default_factory=Layout)
+    roles: Roles = field(default_factory=dict)  # of a log, once they are chosen. Without any, all is read.
     header: delimited.Header | None = None
     encoding: str = "utf-8"
     weight: int = 0  # roughly its bytes as plain text
     # A piece starts at a byte of text, or at a row group of Parquet. None if the file is read in one piece.
     extent: range | None = None
     day_first: bool = False
+    guests: frozenset[str] = frozenset()  # the user ids that the rows have shown to be placeholders
+    parts: tuple["Part", ...] = ()  # of a joined source: its lines, and then what is joined to them
 
     @property
     def name(self) -> str:
@@ -39,34 +45,46 @@ class Source:
     def whole(self) -> "Piece":
         return Piece(self, self.header.end if self.header else 0)
 
+    @property
+    def partitions(self) -> list[str]:
+        return [key for key in self.file.partitions if key not in self.names and not self.file.is_table]
+
     def pieces(self, piece_bytes: int) -> list["Piece"]:
-        # An order's status stands on its first row alone, so such a file is read whole.
-        if not self.extent or "status" in self.roles:
+        # A row that inherits values may lie far from the row that has them.
+        if not self.extent or self.layout.inherit:
             return [self.whole]
         starts = list(self.extent[:: math.ceil(len(self.extent) / math.ceil(self.weight / piece_bytes or 1))])
         return [Piece(self, start, end) for start, end in zip(starts, [*starts[1:], None], strict=True)]
 
-    def with_columns(self, names: Sequence[str], vocabulary: Vocabulary) -> "Source":
-        partitions = [key for key in self.file.partitions if key not in names]
-        return replace(self, names=tuple(names), roles=vocabulary.roles(self.name, names, partitions))
+    def needed_fields(self) -> list[str]:
+        if not self.roles or self.layout.inherit:
+            return list(dict.fromkeys(self.names))
+        return [name for name in columns_of(self.roles) if name not in self.partitions]
 
-    def needed_fields(self, vocabulary: Vocabulary) -> list[str]:
-        names = dict.fromkeys(self.roles.values() if vocabulary.is_log else self.names)
-        return [name for name in names if name in self.names or name not in self.file.partitions]
-
-    def top_columns(self, names: Sequence[str], vocabulary: Vocabulary) -> list[str]:
+    def top_columns(self, names: Sequence[str]) -> list[str]:
         """The columns that hold the needed fields."""
-        needed = self.needed_fields(vocabulary)
+        needed = self.needed_fields()
         return [name for name in names if any(f"{path}.".startswith(f"{name}.") for path in needed)]
 
-    def arrow_rows(self, table: pa.Table, vocabulary: Vocabulary) -> "Rows":
-        return self.rows(nested.flatten(table, self.needed_fields(vocabulary)))
+    def arrow_rows(self, table: pa.Table) -> "Rows":
+        return self.rows(nested.flatten(table, self.needed_fields()))
 
     def rows(self, table: pa.Table, malformed: Sequence[str] = ()) -> "Rows":
-        for key, value in self.file.partitions.items():
-            if key not in table.column_names and (key in self.roles.values() or "user" not in self.roles):
-                table = table.append_column(key, pa.repeat(pa.scalar(value, pa.string()), table.num_rows))
+        for key in self.partitions:
+            if not self.roles or key in columns_of(self.roles):
+                value = pa.scalar(self.file.partitions[key], pa.string())
+                table = table.append_column(key, pa.repeat(value, table.num_rows))
         return Rows(table, self.roles, malformed)
+
+
+@dataclass(frozen=True)
+class Part:
+    """Files of one kind in a joined source. Their `key` matches the `column` of the parts before them."""
+
+    sources: tuple[Source, ...]
+    names: dict[str, str]  # each column that is taken, and its name in the joined rows
+    key: str = ""
+    column: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,19 @@
 """Delta tables, tables in Spark's catalog and a caller's DataFrames, all of which Spark reads."""
 
+from collections.abc import Iterable, Iterator
+
+import pyarrow as pa
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import to_arrow_schema
 
 from cobuy.errors import CobuyError
-from cobuy.ingest.layouts.names import Vocabulary
+from cobuy.ingest.layouts.vocabulary import Vocabulary
 from cobuy.ingest.readers.files import TABLE, File, open_delta
 from cobuy.ingest.readers.nested import field_names
 from cobuy.ingest.readers.source import Rows, Source
-from cobuy.spark.arrow import collect
+from cobuy.spark.arrow import collect, gather
 from cobuy.store.location import Location
 
 FRAME = File("the DataFrame")
@@ -50,12 +53,18 @@ def appended_rows(spark: SparkSession, file: File, stamp: str | None) -> DataFra
 
 
 def frame_source(file: File, frame: DataFrame, vocabulary: Vocabulary) -> Source:
-    return Source(file, "table").with_columns(list(field_names(to_arrow_schema(frame.schema))), vocabulary)
+    names = tuple(field_names(to_arrow_schema(frame.schema)))
+    return Source(file, "table", names, vocabulary.layout_of(names))
 
 
-def frame_rows(file: File, frame: DataFrame, vocabulary: Vocabulary) -> Rows:
+def frame_batches(source: Source, batches: Iterable[pa.RecordBatch]) -> Iterator[Rows]:
+    """The rows that `mapInArrow` hands to a task."""
+    return map(source.arrow_rows, gather(iter(batches)))
+
+
+def frame_rows(file: File, frame: DataFrame) -> Rows:
     """A catalog-sized frame, on the driver."""
     # Numbered columns, because Spark would read a dot in a name as a nested field.
     numbered = frame.toDF(*(f"c{place}" for place in range(len(frame.columns))))
     rows = collect(numbered, to_arrow_schema(numbered.schema)).rename_columns(frame.columns)
-    return frame_source(file, frame, vocabulary).arrow_rows(rows, vocabulary)
+    return Source(file, "table", tuple(field_names(rows.schema))).arrow_rows(rows)

@@ -34,15 +34,16 @@ def head(file: Location, encoding: str, size: int) -> bytes:
 
 def blocks(file: Location, encoding: str, start: int, end: int | None) -> Iterator[bytes]:
     """The lines that begin in a range of bytes. A file that cannot seek is read from `start` to its end."""
-    rest = b""
+    block = rest = b""
     for chunk in _chunks(file, encoding, start, end):
+        if block:
+            yield block
         block = rest + chunk
         cut = _after_last_line(block)
         block, rest = block[:cut], block[cut:]
         check_lines(rest)
         check_lines(block)
-        yield block
-    yield rest + b"\n"
+    yield block + rest + b"\n"
 
 
 def check_lines(block: bytes) -> None:
