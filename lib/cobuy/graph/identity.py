@@ -25,12 +25,16 @@ def user_aliases(events: DataFrame) -> DataFrame:
     # Nothing here is written to OUT: local checkpoints lie in Spark's scratch space, and end with the job.
     with labeled(events.sparkSession, "identity"):
         links = _unshared(_links(events).localCheckpoint()).localCheckpoint()
-        ids = links.select(F.explode(F.array(ALIAS, USER)).alias("id")).distinct()
-        edges = links.select(F.col(ALIAS).alias("src"), F.col(USER).alias("dst"))
+        # Most links are of a device to its only user. They join nobody, so they just follow that user.
+        is_leaf = (F.col("alias_role") == _DEVICE) & F.col("is_certain")
+        joining = links.where(~is_leaf)
+        ids = joining.select(F.explode(F.array(ALIAS, USER)).alias("id")).distinct()
+        edges = joining.select(F.col(ALIAS).alias("src"), F.col(USER).alias("dst"))
         # People's components are shallow. On those, GraphX is ten times as fast as the default algorithm.
         components = GraphFrame(ids, edges).connectedComponents(algorithm="graphx")
-        aliases = _merged(links.join(components.withColumnRenamed("id", ALIAS), ALIAS, "inner"))
-        aliases = aliases.localCheckpoint()
+        merged = _merged(joining.join(components.withColumnRenamed("id", ALIAS), ALIAS, "inner"))
+        leaves = by_person(links.where(is_leaf).select(ALIAS, USER), merged)
+        aliases = merged.union(leaves).localCheckpoint()
         components.unpersist()
     return aliases
 
