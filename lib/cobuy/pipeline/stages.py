@@ -17,7 +17,7 @@ from cobuy.graph.storage import save_graph
 from cobuy.ingest import stage as storing
 from cobuy.ingest.catalog.known import updated
 from cobuy.ingest.cleaning.times import SECOND
-from cobuy.ingest.inputs import read_catalog
+from cobuy.ingest.inputs import logged_items, read_catalog
 from cobuy.ingest.layouts.names import listed
 from cobuy.models.model import ITEM_VECTORS, USER_NEIGHBORS, USER_VECTORS
 from cobuy.pipeline.experiment import given_test
@@ -49,8 +49,9 @@ def take_catalog(job: Job, _: Location) -> Outcome:
     sources = job.sources.items if job.sources else []
     base = own = Inputs.served(job.work.out, has_newer_catalog=bool(sources)).catalog
     notes: list[str] = []
-    if sources:
-        items, notes = read_catalog(job.spark, sources, job.settings)
+    if job.sources and sources:
+        logged = logged_items(job.spark, job.sources.events, job.settings, job.work.out)
+        items, notes = read_catalog(job.spark, sources, job.settings, logged)
         own = updated(base, items)
     if standing := job.shared.standing_deny:
         notes.append(f"Denied until a republish lifts it: {listed(standing, 5)}.")
