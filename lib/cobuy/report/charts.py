@@ -1,18 +1,15 @@
 """Plotly figures as plain data, in the report's style."""
 
-import html
-from collections.abc import Mapping
 from typing import Any
-
-from cobuy.query.render import printable
 
 Figure = dict[str, Any]
 
-ACCENT, MUTED, WARM, BAD, FAINT = "#3b5bdb", "#9aa5b8", "#e8890c", "#d6455d", "#c9cfdb"
+ACCENT, MUTED, WARM, FAINT = "#3b5bdb", "#9aa5b8", "#e8890c", "#b4bccb"
 PALETTE = (
     *("#3b5bdb", "#e8890c", "#12a37f", "#d6455d", "#8e5bd8", "#1aa3c9"),
     *("#b8a007", "#e066b3", "#6a9f2f", "#9c6644", "#26418f", "#f0765a"),
 )
+_GOLDEN_ANGLE = 137.5  # hues this far apart never repeat
 _AXIS = {
     "gridcolor": "#eceff5",
     "zeroline": False,
@@ -37,48 +34,11 @@ _STYLE = {
 
 
 def figure(traces: list[dict[str, Any]], **layout: Any) -> Figure:
-    return {"data": traces, "layout": {"template": {"layout": _STYLE}, **layout}}
+    # In any drag mode, Plotly keeps a swipe from scrolling the page.
+    return {"data": traces, "layout": {"template": {"layout": _STYLE}, "dragmode": False, **layout}}
 
 
-def text(value: str) -> str:
-    """Plotly draws tags and links in any label, unless they are escaped."""
-    return html.escape(printable(value), quote=False)
-
-
-def group_color(group: int | None) -> str:
-    return PALETTE[group - 1] if group and group <= len(PALETTE) else FAINT
-
-
-def bars(values: Mapping[str, float], spelling: str, colors: list[str] | str = ACCENT) -> Figure:
-    """Labeled horizontal bars, in the given order."""
-    trace = {
-        "type": "bar",
-        "orientation": "h",
-        "y": list(map(text, values)),
-        "x": list(values.values()),
-        "text": list(map(spelling.format, values.values())),
-        "textposition": "outside",
-        "marker": {"color": colors},
-        "hoverinfo": "skip",
-    }
-    return figure(
-        [trace],
-        xaxis={"visible": False, "range": [0, 1.2 * max(values.values(), default=1)]},
-        yaxis={"type": "category", "autorange": "reversed", "ticklabelstandoff": 8},
-        height=24 + 34 * len(values),
-        bargap=0.35,
-    )
-
-
-def fate(counts: Mapping[str, int]) -> Figure | None:
-    """What became of the rows that the run read, if it read any."""
-    if not counts.get("rows_read"):
-        return None
-    rows = {name: counts[f"rows_{name}"] for name in ("read", "stored", "duplicate")}
-    rejected = {
-        name.replace("_", ": ", 1).replace("_", " "): count
-        for name, count in counts.items()
-        if name.startswith("rejected_")
-    }
-    rejected = rejected or {"rejected": 0}
-    return bars(rows | rejected, "{:,}", [MUTED, ACCENT, WARM] + [BAD] * len(rejected))
+def group_color(group: int) -> str:
+    if group <= len(PALETTE):
+        return PALETTE[group - 1]
+    return f"hsl({group * _GOLDEN_ANGLE % 360:.0f}, 60%, {30 if group % 2 else 68}%)"

@@ -1,51 +1,95 @@
 """Drawings of the item network and of the bipartite graph."""
 
 import math
-from collections import defaultdict
+from dataclasses import dataclass, replace
 from typing import Any
 
 import networkx as nx
-import pyarrow.compute as pc
+import numpy as np
+import pyarrow as pa
 
 from cobuy.query import network
 from cobuy.query.answer import counted
 from cobuy.query.network import Network
-from cobuy.query.render import printable
 from cobuy.query.snapshot import Snapshot
 from cobuy.report import charts
 from cobuy.report.charts import Figure
+from cobuy.report.groups import Groups
 from cobuy.report.samples import SHUFFLED
+from cobuy.report.text import for_plotly
 from cobuy.tables import ITEM_KIND
 
 _ITEMS, _NEIGHBORS = 400, 4
-_BIPARTITE_ITEMS, _BIPARTITE_USERS = 120, 160
+_BIPARTITE_ITEMS, _BIPARTITE_USERS, _LINKS_PER_USER = 120, 160, 6
+_LEAST_PER_GROUP = 3
 # Past this many purchases of the drawn items, their neighbors come from a sample of the buyers.
 _PURCHASES = 2_000_000
 
-
-def item_network(shop: Snapshot) -> Figure | None:
-    items = network.busiest(shop, "items", _ITEMS)
-    purchases = pc.sum(network.nodes(shop, "items", items)["degree"], min_count=0).as_py()
-    return _draw(network.neighbors(shop, "items", items, _NEIGHBORS, stride=purchases // _PURCHASES + 1))
+Node = dict[str, Any]
 
 
-def bipartite(shop: Snapshot, customer_ids: bool) -> Figure | None:
-    items = network.busiest(shop, "items", _BIPARTITE_ITEMS)
-    # Customers with a few of those items show the structure. Those with many would hide it.
+@dataclass(frozen=True)
+class Drawing:
+    figure: Figure
+    items: int
+    customers: int
+    legend: list[dict[str, Any]]  # the large groups that it holds
+
+
+def item_network(shop: Snapshot, items: pa.Table, groups: Groups) -> Drawing | None:
+    drawn = _representatives(items, groups, _ITEMS)
+    stride = sum(item["demand"] for item in drawn.values()) // _PURCHASES + 1
+    return _draw(network.neighbors(shop, "items", list(drawn), _NEIGHBORS, stride=stride), drawn, groups)
+
+
+def bipartite(shop: Snapshot, items: pa.Table, groups: Groups, customer_ids: bool) -> Drawing | None:
+    drawn = _representatives(items, groups, _BIPARTITE_ITEMS)
+    # The items take turns to bring a customer. One with a few of them shows the structure; many would hide it.
     users = shop.select(
-        f"""select id from (
-            select src as id, count(*) as links from edges
-            where dst in ($items) and relationship in ($kinds) group by src
-        ) order by greatest(3 - links, links - 6, 0), {SHUFFLED}, id limit $count""",
-        items=items,
+        f"""with links as (
+            select src as id, dst, count(*) over (partition by src) as links from edges
+            where dst in ($items) and relationship in ($kinds)
+        ), turns as (
+            select id, row_number() over (
+                partition by dst order by greatest(3 - links, links - {_LINKS_PER_USER}, 0), {SHUFFLED}, id
+            ) as turn from links
+        ) select id from turns group by id order by min(turn), {SHUFFLED}, id limit $count""",
+        items=list(drawn),
         kinds=network.relationships(shop),
         count=_BIPARTITE_USERS,
     )
-    return _draw(network.bipartite(shop, users["id"].to_pylist(), items), customer_ids)
+    found = network.bipartite(shop, users["id"].to_pylist(), list(drawn))
+    return _draw(replace(found, edges=_rarest_links(found.edges, drawn)), drawn, groups, customer_ids)
 
 
-def _draw(found: Network, customer_ids: bool = False) -> Figure | None:
-    """One trace of edges, and one of nodes for each color. Vertices without edges are left out."""
+def _rarest_links(edges: pa.Table, drawn: dict[int, Node]) -> pa.Table:
+    """Only a wholesaler may have bought a small group's items, and all their links would hide the drawing."""
+    demand = [drawn[item]["demand"] for item in edges["dst"].to_pylist()]
+    edges = edges.take(np.lexsort((demand, edges["src"])))
+    users = edges["src"].to_numpy()
+    return edges.filter(np.arange(len(users)) - np.searchsorted(users, users) < _LINKS_PER_USER)
+
+
+def _representatives(items: pa.Table, groups: Groups, count: int) -> dict[int, Node]:
+    """The most wanted items of each large group, and of the rest, by vertex.
+
+    The best sellers alone would come from a few groups. Here each has a few, and then more by its size's root.
+    """
+    items = items.filter(items["demand"].to_numpy() > 0)
+    pools = items["group_id"].fill_null(0).to_numpy()
+    pools = np.where(pools <= len(groups.large), pools, 0)
+    turns = np.empty(len(items))
+    for pool in np.unique(pools):
+        members = np.flatnonzero(pools == pool)
+        places = np.arange(1, len(members) + 1) - _LEAST_PER_GROUP
+        turns[members] = np.where(places > 0, places / math.sqrt(len(members)), places)
+    return {item["id"]: item for item in items.take(np.argsort(turns, kind="stable")[:count]).to_pylist()}
+
+
+def _draw(
+    found: Network, drawn: dict[int, Node], groups: Groups, customer_ids: bool = False
+) -> Drawing | None:
+    """A trace of edges, one of items and one of customers. Vertices without edges are left out."""
     graph = nx.Graph(zip(found.edges["src"].to_pylist(), found.edges["dst"].to_pylist(), strict=True))
     if not graph:
         return None
@@ -55,51 +99,43 @@ def _draw(found: Network, customer_ids: bool = False) -> Figure | None:
         axis: [at for a, b in graph.edges for at in (places[a][i], places[b][i], None)]
         for i, axis in enumerate("xy")
     }
-    edges = {
-        "mode": "lines",
-        "line": {"color": "#d3d9e6", "width": 0.7},
-        "hoverinfo": "skip",
-        "showlegend": False,
-    }
+    edges = {"mode": "lines", "line": {"color": "#d3d9e6", "width": 0.7}, "hoverinfo": "skip", **lines}
 
     nodes = [node | {"place": places[node["id"]]} for node in found.nodes.to_pylist() if node["id"] in places]
-    items, users = (
-        [node for node in nodes if (node["kind"] == ITEM_KIND) == wanted] for wanted in (True, False)
-    )
-    by_color = defaultdict(list)
-    for item in sorted(items, key=lambda item: item["group_id"] or math.inf):
-        by_color[charts.group_color(item["group_id"])].append(item)
-    most = max(1, *(item["degree"] for item in items))
-    traces = [edges | lines] + ([_user_trace(users, customer_ids)] if users else [])
-    traces += [_item_trace(members, color, most) for color, members in by_color.items()]
+    items = [node | drawn[node["id"]] for node in nodes if node["kind"] == ITEM_KIND]
+    users = [node for node in nodes if node["kind"] != ITEM_KIND]
+    traces = [edges, _item_trace(items, groups), _user_trace(users, customer_ids)]
     hidden = {"visible": False, "fixedrange": False}
-    legend = {"orientation": "v", "x": 1, "y": 0.5, "yanchor": "middle", "itemsizing": "constant"}
-    return charts.figure(traces, height=560, xaxis=hidden, yaxis=hidden, legend=legend, dragmode="pan")
+    margin = dict.fromkeys("lrtb", 0)
+    figure = charts.figure(traces, xaxis=hidden, yaxis=hidden, margin=margin, showlegend=False)
+    present = {item["group_id"] for item in items}
+    return Drawing(figure, len(items), len(users), [g for g in groups.large if g["group_id"] in present])
 
 
-def _item_trace(items: list[dict[str, Any]], color: str, most: int) -> dict[str, Any]:
-    names = [item["title"] or item["key"] for item in items]
-    details = [
-        f"{item['key']} · {counted(item['degree'], 'buyer')}"
-        + (f" · group {item['group_id']}" if item["group_id"] else "")
-        for item in items
-    ]
-    first, name = items[0], "items"
-    if color != charts.FAINT:
-        name = f"{first['group_id']}  {charts.text(_short(first['group_label'].partition(': ')[0]))}"
-    elif first["group_id"] is not None:
-        name = "other items"
+def _item_trace(items: list[Node], groups: Groups) -> dict[str, Any]:
+    colors = {group["group_id"]: charts.group_color(group["group_id"]) for group in groups.large}
+    most = max(item["demand"] for item in items)
     marker = {
-        "color": color if first["group_id"] is not None else charts.ACCENT,
-        "size": [round(4 + 11 * math.sqrt(item["degree"] / most), 1) for item in items],
+        "color": [colors.get(item["group_id"], charts.FAINT if colors else charts.ACCENT) for item in items],
+        "size": [round(5 + 10 * math.sqrt(item["demand"] / most), 1) for item in items],
         "line": {"color": "white", "width": 1},
         "opacity": 1,
     }
-    searched = [f"{item['key']} {name}" for item, name in zip(items, names, strict=True)]
-    return _trace(items, names, details, searched) | {"name": name, "marker": marker}
+    names = [item["title"] or item["key"] for item in items]
+    return _trace(items, names, list(map(_item_details, items))) | {
+        "marker": marker,
+        "customdata": [{"id": item["key"], "group": item["group_id"]} for item in items],
+    }
 
 
-def _user_trace(users: list[dict[str, Any]], customer_ids: bool) -> dict[str, Any]:
+def _item_details(item: Node) -> str:
+    people = {"buyer": item["buyers"], "viewer": item["viewers"], "cart": item["carts"]}
+    counts = [counted(count, noun) for noun, count in people.items() if count]
+    group = [f"group {item['group_id']}"] if item["group_id"] else []
+    return " · ".join([for_plotly(item["key"]), *counts, *group])
+
+
+def _user_trace(users: list[Node], customer_ids: bool) -> dict[str, Any]:
     # Vertices are numbered in the order of their ids, which an anonymous page should not keep.
     users = sorted(users, key=lambda user: user["place"])
     names = [f"Customer {user['key']}" if customer_ids else "A customer" for user in users]
@@ -107,27 +143,16 @@ def _user_trace(users: list[dict[str, Any]], customer_ids: bool) -> dict[str, An
         counted(user["degree"], "item") + (f" · segment {user['group_id']}" if user["group_id"] else "")
         for user in users
     ]
-    marker = {"color": "#5c677d", "symbol": "square", "size": 5}
-    return _trace(users, names, details, names if customer_ids else [""] * len(users)) | {
-        "name": "customers",
-        "marker": marker,
-    }
+    return _trace(users, names, details) | {"marker": {"color": "#5c677d", "symbol": "square", "size": 5}}
 
 
-def _trace(
-    nodes: list[dict[str, Any]], names: list[str], details: list[str], searched: list[str]
-) -> dict[str, Any]:
+def _trace(nodes: list[Node], names: list[str], details: list[str]) -> dict[str, Any]:
     return {
         "mode": "markers",
         "x": [node["place"][0] for node in nodes],
         "y": [node["place"][1] for node in nodes],
-        "text": [charts.text(_short(name, 80)) for name in names],
-        "hovertext": list(map(charts.text, details)),
-        "customdata": [printable(each).lower() for each in searched],
+        "text": list(map(for_plotly, names)),
+        "hovertext": details,
         "hovertemplate": "<b>%{text}</b><br>%{hovertext}<extra></extra>",
         "unselected": {"marker": {"opacity": 0.15}},
     }
-
-
-def _short(text: str, length: int = 34) -> str:
-    return text if len(text) <= length else f"{text[: length - 1]}…"

@@ -3,38 +3,25 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from cobuy.query.network import relationships
-from cobuy.query.snapshot import Snapshot
 from cobuy.report import charts
 from cobuy.report.charts import Figure
-from cobuy.tables import ITEM_KIND
 
 _POINTS = 200
 
 
 @dataclass(frozen=True)
 class LongTail:
-    """Two counts for each item, from the most popular down."""
+    """Two counts for each item, from the most wanted down."""
 
     demand: NDArray
     listings: NDArray
 
     @classmethod
-    def of(cls, shop: Snapshot) -> "LongTail":
-        rows = shop.select(
-            """select coalesce(demand, 0) as demand, coalesce(listings, 0) as listings
-            from (select id, key from vertices where kind = $item)
-            left join (select dst, count(*) as demand from edges where relationship in ($kinds) group by dst)
-                on dst = id
-            left join (select item_id, count(*) as listings from recommendations group by item_id)
-                on item_id = key
-            order by demand desc, id""",
-            item=ITEM_KIND,
-            kinds=relationships(shop),
-        )
-        return cls(rows["demand"].to_numpy(), rows["listings"].to_numpy())
+    def of(cls, items: pa.Table) -> "LongTail":
+        return cls(items["demand"].to_numpy(), items["listings"].to_numpy())
 
     @property
     def covered(self) -> float:
@@ -58,12 +45,12 @@ class LongTail:
                 "x": shares.round(4).tolist(),
                 "y": _running_share(counts, shares).round(4).tolist(),
                 "line": {"color": color, "width": 2.5},
-                "hovertemplate": f"The top %{{x:.1%}} of items have %{{y:.0%}} of the {name}<extra></extra>",
+                "hovertemplate": f"The top %{{x:.1%}} of items<br>have %{{y:.0%}} of the {name}<extra></extra>",
             }
             for name, (counts, color) in lines.items()
         ]
-        across = {"tickformat": ".0%", "title": {"text": "items, from the most popular"}}
-        return charts.figure(traces, height=280, xaxis=across, yaxis={"tickformat": ".0%"})
+        across = {"tickformat": ".0%", "title": {"text": "items, from the most wanted"}}
+        return charts.figure(traces, xaxis=across, yaxis={"tickformat": ".0%"})
 
     def coverage(self) -> Figure:
         parts = np.array_split(self.listings > 0, min(10, len(self.listings)))
@@ -75,10 +62,8 @@ class LongTail:
             "marker": {"color": charts.ACCENT},
             "hovertemplate": "%{y:.0%} are in some list<extra></extra>",
         }
-        across = {"type": "category", "title": {"text": "items, by rank in popularity"}}
-        return charts.figure(
-            [trace], height=280, xaxis=across, yaxis={"tickformat": ".0%", "range": [0, 1.04]}
-        )
+        across = {"type": "category", "title": {"text": "items, by rank in demand"}}
+        return charts.figure([trace], xaxis=across, yaxis={"tickformat": ".0%", "range": [0, 1.04]})
 
 
 def _running_share(counts: NDArray, of_items: NDArray) -> NDArray:

@@ -66,7 +66,7 @@ def _uploaded(fs: FileSystem, path: str) -> Iterator[pa.NativeFile]:
     """Arrow cannot abort an upload, and closing one completes it. So none starts until all is written."""
     content = pa.BufferOutputStream()
     yield content
-    with fs.open_output_stream(path, compression=None) as stream:
+    with _open(fs, path, path) as stream:
         stream.write(content.getvalue())
 
 
@@ -78,12 +78,18 @@ def _drafted(fs: FileSystem, path: str) -> Iterator[pa.NativeFile]:
     if not is_azure:
         fs.create_dir(folder)
     try:
-        with fs.open_output_stream(draft, compression=None) as stream:
+        with _open(fs, draft, path) as stream:
             yield stream
         copy_file(fs, draft, path) if is_azure else fs.move(draft, path)
     finally:
         with suppress(OSError):
             fs.delete_file(draft)
+
+
+def _open(fs: FileSystem, path: str, final_path: str) -> pa.NativeFile:
+    """A browser downloads an object, and does not show it, unless the store gives its type."""
+    metadata = {"Content-Type": "text/html; charset=utf-8"} if final_path.endswith(".html") else None
+    return fs.open_output_stream(path, compression=None, metadata=metadata)
 
 
 def _is_azure(fs: FileSystem) -> bool:
