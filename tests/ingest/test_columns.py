@@ -31,6 +31,8 @@ def shop(**columns):
         {"user": "{user}", "item_id": "", "product_id": "{item}"},
         {"user_id": "{user}", "customer_id": "c{order}", "sku": "{item}"},
         {"email": "{user}", "customer_id": "c{order}", "sku": "{item}"},
+        {"user": "{user}", "item_id": "", "sku": "{item}", "transaction_id": "pay{order}"},
+        {"user": "{user}", "sku": "{item}", "email": "yes"},
     ],
     ids=str,
 )

@@ -93,6 +93,12 @@ def test_ids_stay_text(read_log):
     assert set(log.rows()) == {(id, id) for id in ids}
 
 
+def test_ids_that_pandas_wrote_as_floats_are_whole(read_log):
+    text = ",user,item,order\n0,17850.0,10.0,1\n1,,20.0,2\n"
+    assert read_log(text).rows() == [("17850", "10"), (None, "20")]
+    assert read_log(text, "input.trim_float_ids=false").rows()[0] == ("17850.0", "10.0")
+
+
 def test_json_lines_keep_numbers_as_written_and_find_late_fields(read_log, tmp_path):
     early = [{"user": {"id": 2**53 + 1}, "product_id": 7, "padding": "x" * 2000}] * 600
     late = [{"user": {"id": "ann"}, "product_id": "007", "order_id": 5}]

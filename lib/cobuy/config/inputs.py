@@ -51,6 +51,8 @@ class TextFormat(Section):
     """The path of your own layout file, the name of a known layout, or `none`. By default it is recognized."""
     sheet: str | None = None
     """The one sheet of a workbook to read. By default all that fit."""
+    trim_float_ids: bool = True
+    """Read 17850.0 as 17850 where a whole column is written so, as pandas does once a value is missing."""
     encoding: str = "utf-8"
     """The encoding of text files, by its name in Python, such as `cp1252` or `utf-16`."""
     separator: str | None = Field(default=None, pattern=r"^[\x01-\x7f]$")

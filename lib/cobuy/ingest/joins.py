@@ -12,10 +12,10 @@ from pyspark.sql import functions as F
 from cobuy.errors import CobuyError
 from cobuy.ingest import readers
 from cobuy.ingest.cleaning.batch import UNMATCHED
-from cobuy.ingest.cleaning.shapes import column, one_row_per_item
+from cobuy.ingest.cleaning.shapes import as_meant, column, one_row_per_item
 from cobuy.ingest.cleaning.values import as_text
 from cobuy.ingest.layouts.layout import Join, has_all
-from cobuy.ingest.layouts.names import PERSON, columns_of, listed, named
+from cobuy.ingest.layouts.names import PERSON, all_named, columns_of, listed, named
 from cobuy.ingest.layouts.vocabulary import Vocabulary
 from cobuy.ingest.readers.source import Part, Rows, Source, reading
 from cobuy.ingest.readers.table import frame_batches
@@ -49,7 +49,10 @@ def combine(sources: Sequence[Source], vocabulary: Vocabulary) -> list[Source]:
 
 def _joined(lines: Source, others: Sequence[Source], vocabulary: Vocabulary) -> Source:
     parts, names = [Part((lines,), {name: name for name in lines.names})], list(lines.names)
-    for join in lines.layout.joins or _usual_joins(lines, others, vocabulary):
+    known = [
+        join for join in lines.layout.joins if any(has_all(join.recognize, each.names) for each in others)
+    ]
+    for join in known or _usual_joins(lines, others, vocabulary):
         files = _of_same_export(lines, [source for source in others if has_all(join.recognize, source.names)])
         if files and (columns := named(join.column, names)):
             [key, *_] = named(join.key or join.column, files[0].names) or [""]
@@ -75,9 +78,10 @@ def _usual_joins(lines: Source, others: Sequence[Source], vocabulary: Vocabulary
     for orders in others if basket else ():
         has_customer = vocabulary.likely(PERSON, orders.names)
         is_of_orders = (
-            vocabulary.likely(["timestamp", "status"], orders.names) or "order" in orders.name.lower()
+            vocabulary.likely(["timestamp", "status"], orders.names)
+            or "order" in orders.name.rpartition("/")[2].lower()
         )
-        own_id = named("id", orders.names) if has_customer and is_of_orders else []
+        own_id = all_named(["id", "entity_id"], orders.names) if has_customer and is_of_orders else ()
         keys = named(basket, orders.names) or own_id or vocabulary.likely(["basket"], orders.names)
         adds = (
             vocabulary.likely(roles, orders.names) and not vocabulary.likely(roles, lines.names)
@@ -142,7 +146,9 @@ def _text_frame(
     def as_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         with reading(file.name, "input"):
             for rows in frame_batches(file, batches) if is_table else readers.read(file.whole, vocabulary):
-                flat, _ = one_row_per_item(rows.table, vocabulary.likely(["item"], file.names))
+                flat, _ = one_row_per_item(
+                    as_meant(file, rows.table), vocabulary.likely(["item"], file.names)
+                )
                 texts = {new: as_text(column(flat, old)) for new, old in columns.items()}
                 for part in (texts, {_MALFORMED: pa.array(rows.malformed, pa.string())}):
                     yield from conformed(pa.table(part), schema).to_batches(50_000)

@@ -105,15 +105,9 @@ def reading_digest(source: Source, settings: InputSettings) -> str:
         *(by_role[role] for role in by_role if role in source.roles or source.format == "json")
     )
     header = source.header and (source.header.separator, source.header.end, source.header.names)
-    return _digest(
-        [
-            source.roles,
-            source.layout.model_dump(exclude_defaults=True),
-            header,
-            source.encoding,
-            settings.input.model_dump(include=used),
-        ]
-    )
+    spelling = [header, source.encoding, source.trims_ids]
+    layout = source.layout.model_dump(exclude_defaults=True)
+    return _digest([source.roles, layout, spelling, settings.input.model_dump(include=used)])
 
 
 def settings_digest(settings: InputSettings) -> str:

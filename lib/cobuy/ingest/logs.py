@@ -10,13 +10,14 @@ from pyspark.sql import DataFrame
 
 from cobuy.errors import CobuyError
 from cobuy.ingest import joins, readers
-from cobuy.ingest.cleaning.shapes import column, one_row_per_item, without_markers
+from cobuy.ingest.cleaning.shapes import as_meant, column, one_row_per_item
 from cobuy.ingest.cleaning.values import as_text
 from cobuy.ingest.layouts.columns import Columns
 from cobuy.ingest.layouts.evidence import Sample
 from cobuy.ingest.layouts.names import listed
 from cobuy.ingest.layouts.vocabulary import Vocabulary
 from cobuy.ingest.readers import baskets
+from cobuy.ingest.readers.nested import is_list
 from cobuy.ingest.readers.source import SAMPLE_ROWS, Source
 from cobuy.ingest.readers.table import frame_rows
 
@@ -68,13 +69,14 @@ def _first_rows(source: Source, frames: Mapping[str, DataFrame], vocabulary: Voc
     table, _ = one_row_per_item(
         table.select(flat), vocabulary.likely(["item"], source.names)[:1], strict=False
     )
-    return without_markers(table[:SAMPLE_ROWS], source.layout.missing)
+    return as_meant(source, table[:SAMPLE_ROWS])
 
 
 def _is_flat(kind: pa.DataType) -> bool:
     """Whether its values, or those of its lists, can be text."""
-    kind = kind.value_type if pa.types.is_list(kind) else kind
-    return not (pa.types.is_nested(kind) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind))
+    kind = kind.value_type if is_list(kind) or pa.types.is_dictionary(kind) else kind
+    is_text = kind in (pa.string(), pa.large_string(), pa.uuid(), pa.binary(16)) or pa.types.is_decimal(kind)
+    return bool(is_text or (pa.types.is_primitive(kind) and not pa.types.is_interval(kind)))
 
 
 def _texts(values: pa.Array) -> list[str | None]:

@@ -169,5 +169,6 @@ def assemble(ids: pa.Array, values: Mapping[str, pa.Table], entries: pa.Table, a
     """The rows of CATALOG, from each item's first `value` for each plain column, the features and the numbers."""
     ids = ids.take(pc.sort_indices(ids))
     columns = {name: each["value"].take(pc.index_in(ids, each[ITEM])) for name, each in values.items()}
+    columns["title"] = features.composed(columns["title"])
     maps = {"features": features.as_maps(ids, entries), "numbers": numbers.as_maps(ids, amounts)}
     return conformed(pa.table({ITEM: ids} | columns | maps), CATALOG)

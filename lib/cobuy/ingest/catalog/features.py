@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -104,9 +105,9 @@ def split(entries: pa.Table, settings: Settings, separators: Mapping[str, str] |
     )
 
 
-def folded(value: str) -> str:
-    """What two feature values share if they differ only in case or Unicode form."""
-    return unicodedata.normalize("NFKC", value).lower()
+def composed(text: pa.Array | pa.ChunkedArray, form: Literal["NFC", "NFKC"] = "NFC") -> pa.Array:
+    """Each accent in one character with its letter."""
+    return pa.array([value and unicodedata.normalize(form, value) for value in text.to_pylist()], pa.string())
 
 
 def with_one_spelling(entries: pa.Table, settings: Settings) -> pa.Table:
@@ -114,14 +115,13 @@ def with_one_spelling(entries: pa.Table, settings: Settings) -> pa.Table:
     if not settings.catalog.merge_case:
         return entries
     values = entries["value"].unique()
-    keys = pa.array(map(folded, values.to_pylist()), pa.string())
-    composed = pa.array([unicodedata.normalize("NFC", value) for value in values.to_pylist()], pa.string())
-    if len(keys.unique()) == len(keys) and composed.equals(values):
+    keys, spelled = pc.utf8_lower(composed(values, "NFKC")), composed(values)
+    if len(keys.unique()) == len(keys) and spelled.equals(values):
         return entries
     places = pc.index_in(entries["value"], values)
     key = pc.binary_join_element_wise(entries["column"], keys.take(places), "\n")
     counts = (
-        pa.table({"key": key, "value": composed.take(places)})
+        pa.table({"key": key, "value": spelled.take(places)})
         .group_by(["key", "value"])
         .aggregate([([], "count_all")])
     )

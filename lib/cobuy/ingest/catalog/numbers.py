@@ -50,8 +50,10 @@ def named_numbers(cells: pa.Table, name: str, values: pa.Array) -> pa.Table:
 
 def epoch_seconds(text: pa.Array, settings: Input) -> pa.Array:
     """Null throughout, unless the column shows the order of day and month."""
+    is_serial = pc.all(pc.match_substring_regex(text, r"^[2-6]\d{4}([.,]\d+)?$")).as_py()
+    reading = Input(timezone=settings.timezone, time_format="excel" if is_serial else None)
     for day_first in (False, True):
-        times = as_times(text, Input(timezone=settings.timezone), day_first)
+        times = as_times(text, reading, day_first)
         if not times.orders or times.orders.keys() - {"either"} == {"day" if day_first else "month"}:
             return pc.divide(times.values.cast(pa.int64()), SECOND).cast(pa.float64())
     return pa.nulls(len(text), pa.float64())

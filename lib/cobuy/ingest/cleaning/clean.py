@@ -14,7 +14,7 @@ from cobuy.ingest.cleaning import report as why
 from cobuy.ingest.cleaning.batch import Batch
 from cobuy.ingest.cleaning.rejects import as_rejects, without_erased
 from cobuy.ingest.cleaning.report import Report
-from cobuy.ingest.cleaning.shapes import inherited, without_markers
+from cobuy.ingest.cleaning.shapes import as_meant, inherited
 from cobuy.ingest.cleaning.times import hours_of
 from cobuy.ingest.cleaning.values import counts_of
 from cobuy.ingest.readers.source import Rows, Source
@@ -36,9 +36,9 @@ def clean(source: Source, batches: Iterable[Rows], settings: Input, erased: Eras
 
 
 def completed(source: Source, batches: Iterable[Rows]) -> Iterable[Rows]:
-    """The rows without the layout's markers of missing values, and with what they inherit."""
+    """The rows as they are meant, with what they inherit."""
     layout = source.layout
-    batches = (Rows(without_markers(r.table, layout.missing), r.roles, r.malformed) for r in batches)
+    batches = (Rows(as_meant(source, r.table), r.roles, r.malformed) for r in batches)
     if not (layout.inherit and (batches := list(batches))):
         return batches
     promotion = "default" if source.format == "json" else "none"  # a field may first appear in a later block

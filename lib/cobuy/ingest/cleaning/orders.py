@@ -77,12 +77,16 @@ def numbered(events: pa.Table) -> pa.Table:
     Equal lines of one order each count, unless the file gives them one id or repeats the whole order.
     """
     occurrence, rows = np.ones(len(events), np.int32), np.flatnonzero(is_order_line(events))
-    pairs = _codes(events.select([BASKET, ITEM]).take(rows))
-    if len(rows) and (is_repeated := np.bincount(pairs)[pairs] > 1).any():
-        baskets = events[BASKET].take(rows)
-        rows = rows[flags(pc.is_in(baskets, baskets.filter(is_repeated).combine_chunks()))]
+    if len(rows := rows[_repeat_an_item(events.select([BASKET, ITEM]).take(rows))]):
         occurrence[rows] = _occurrences(events.take(rows))
     return events.drop_columns(LINE).append_column(OCCURRENCE, pa.array(occurrence, mask=occurrence == 1))
+
+
+def _repeat_an_item(lines: pa.Table) -> np.ndarray:
+    """The lines of the baskets that have some item twice. Few do, and only those need a closer look."""
+    basket, item = (_codes(lines.select([name])) for name in (BASKET, ITEM))
+    pairs = np.sort(basket << 32 | item)
+    return np.isin(basket, pairs[1:][pairs[1:] == pairs[:-1]] >> 32)
 
 
 def _occurrences(lines: pa.Table) -> np.ndarray:

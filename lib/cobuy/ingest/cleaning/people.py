@@ -1,6 +1,5 @@
 """Whose each row is: its customer id, email and anonymous id, without the placeholders for guests."""
 
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
@@ -8,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cobuy.ingest.cleaning.values import as_text, flags, without
+from cobuy.ingest.cleaning.values import as_text, flags, plain_numbers, without
 from cobuy.ingest.layouts.names import PERSON
 from cobuy.store.erased import Erased
 
@@ -30,7 +29,7 @@ class Suspect:
     rival_visits: int  # those of the busiest other user
     has_orders: bool
     has_many_emails: bool
-    is_apart: bool  # the others are not numbered from 0
+    is_apart: bool  # there are orders, and the other users are not numbered from 0
 
     def __add__(self, other: "Suspect") -> "Suspect":
         return Suspect(
@@ -45,7 +44,7 @@ class Suspect:
     def is_placeholder(self) -> bool:
         # Without orders its rows would be lost, so that takes more.
         is_busiest = self.visits > max(4, self.rival_visits * (3 if self.has_orders else 10))
-        is_odd = is_busiest or (self.is_apart and self.has_orders and self.visits > 1)
+        is_odd = is_busiest or (self.is_apart and self.visits > 1)
         return self.has_many_emails or (is_odd and self.rival_visits > 0)
 
 
@@ -78,6 +77,8 @@ class People:
             return [user, email, anonymous], np.zeros(len(user), bool)
         # Another customer keeps their rows on a device that an erased user had too.
         is_erased = flags(erased.matches(user)) | flags(erased.matches(self.email))
+        if pc.all(pc.ascii_is_decimal(self.customer)).as_py():  # they may have been erased as 17850.0
+            is_erased |= flags(erased.matches(pc.binary_join_element_wise(self.customer, ".0", "")))
         return [user, email, without(anonymous, erased.matches(anonymous))], is_erased
 
     def suspects(self, basket: pa.Array) -> dict[str, Suspect]:
@@ -85,15 +86,18 @@ class People:
         if not is_suspect.true_count:
             return {}
         has_orders = basket.null_count < len(basket)
-        rows = pa.table({"user": self.customer, "basket": basket}).filter(self.customer.is_valid())
-        counting = ("basket", "count_distinct") if has_orders else ("user", "count")
-        counts = rows.group_by("user", use_threads=False).aggregate([counting])
-        visits = dict(zip(counts["user"].to_pylist(), counts["_".join(counting)].to_pylist(), strict=True))
-        own = {user: visits.pop(user) for user in self.customer.filter(is_suspect).unique().to_pylist()}
-        rival, is_apart = max(visits.values(), default=0), _is_apart(visits)
+        rows = pa.table({"user": self.customer, "basket": basket})
+        if has_orders:
+            rows = rows.drop_null().group_by(rows.column_names, use_threads=False).aggregate([])
+        users, visits = pc.value_counts(rows["user"].drop_null()).flatten()
+        own = self.customer.filter(is_suspect).unique()
+        is_other = pc.invert(pc.is_in(users, own))
+        rival = pc.max(visits.filter(is_other)).as_py() or 0
+        is_apart = has_orders and _is_apart(users.filter(is_other))
+        counts = visits.take(pc.index_in(own, users)).fill_null(0).to_pylist()
         return {
             user: Suspect(count, rival, has_orders, self._emails_of(user) > 1, is_apart)
-            for user, count in own.items()
+            for user, count in zip(own.to_pylist(), counts, strict=True)
         }
 
     def _emails_of(self, user: str) -> int:
@@ -101,9 +105,9 @@ class People:
         return int(pc.count_distinct(emails).as_py())
 
 
-def _is_apart(users: Collection[str]) -> bool:
+def _is_apart(users: pa.Array) -> bool:
     """Whether these ids are no numbers, or begin far above 0 for how densely they lie."""
-    numbers = [int(match[1]) for user in users if (match := re.fullmatch(r"(\d{1,18})(\.0)?", user))]
+    numbers = plain_numbers(users).drop_null().to_numpy()
     if 2 * len(numbers) < len(users):
         return True
-    return len(numbers) > 2 and min(numbers) > 10 * (max(numbers) - min(numbers)) / (len(numbers) - 1)
+    return len(numbers) > 2 and bool(numbers.min() > 10 * np.ptp(numbers) / (len(numbers) - 1))

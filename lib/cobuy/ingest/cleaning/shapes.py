@@ -11,6 +11,7 @@ from cobuy.ingest.cleaning.values import as_text, first_present, flags, whole, w
 from cobuy.ingest.layouts.layout import Inherit
 from cobuy.ingest.layouts.names import all_named, parent
 from cobuy.ingest.readers.nested import is_list
+from cobuy.ingest.readers.source import Source
 
 
 def column(table: pa.Table, name: str) -> pa.Array:
@@ -59,13 +60,21 @@ def inherited(table: pa.Table, inherit: Inherit) -> pa.Table:
     return _with(table, filled)
 
 
-def without_markers(table: pa.Table, markers: Sequence[str]) -> pa.Table:
-    """The table with nulls for the export's own ways to write that there is no value."""
-    for place, field in enumerate(table.schema if markers else ()):
+def as_meant(source: Source, table: pa.Table) -> pa.Table:
+    """The table without the export's own markers of missing values, and with whole numbers whole."""
+    for place, field in enumerate(table.schema):
         if pa.types.is_string(field.type):
-            values = whole(table.column(place))
-            table = table.set_column(place, field.name, without(values, pc.is_in(values, pa.array(markers))))
+            values = table.column(place)
+            if source.layout.missing:
+                values = without(values, pc.is_in(values, pa.array(source.layout.missing)))
+            if source.trims_ids and _are_whole_floats(values[:100]) and _are_whole_floats(values):
+                values = pc.replace_substring(values, ".0", "")
+            table = table.set_column(place, field.name, values)
     return table
+
+
+def _are_whole_floats(values: pa.ChunkedArray) -> bool:
+    return pc.all(pc.match_substring_regex(values, r"^\s*(-?\d+\.0)?\s*$")).as_py() is not False
 
 
 def _is_filled(values: pa.Array) -> np.ndarray:

@@ -22,7 +22,7 @@ from cobuy.ingest.layouts.names import (
 )
 from cobuy.ingest.layouts.vocabulary import Vocabulary
 
-_OF_ALL_COLUMNS = ("email", "anonymous_id", "status", "canceled", "returned")  # two such are no choice
+_OF_ALL_COLUMNS = ("anonymous_id", "status", "canceled", "returned")  # two such are no choice
 _OF_ANY_COLUMN = ("title", "price", "line")  # too slight a matter to stop for
 
 
@@ -65,13 +65,17 @@ class Columns:
     def _sample(self) -> Sample:
         return self.read_sample()
 
+    @cached_property
+    def _blank(self) -> Values:
+        return [None] * max(map(len, self._sample.values()), default=0)
+
     def _values(self, name: str) -> Values:
-        return self._sample.get(name) or [None] * max(map(len, self._sample.values()), default=0)
+        return self._sample.get(name, self._blank)
 
     def _of(self, *roles: str) -> Values:
         """Each row's first value among the roles' columns."""
         columns = [self._values(name) for role in roles for name in self.roles.get(role, ())]
-        return [next(filter(None, row), None) for row in zip(self._values(""), *columns, strict=True)]
+        return [next(filter(None, row), None) for row in zip(self._blank, *columns, strict=True)]
 
     def _free(self, names: Sequence[str]) -> list[str]:
         taken = columns_of(self.roles)
@@ -94,6 +98,8 @@ class Columns:
             return (candidates[0],)
         if len(set(tiers[0])) < len(tiers[0]):
             raise self.vocabulary.doubt(self.where, role, tiers[0])
+        if role == "email":  # or a customer's consent to get any
+            return tuple(name for name in tiers[0] if not evidence.are_flags(self._values(name)))
         if role in _OF_ALL_COLUMNS:
             return tuple(tiers[0])
         ruled_out = [name for name in candidates if self._is_ruled_out(role, name, candidates)]
@@ -103,16 +109,18 @@ class Columns:
         best = [name for name in next(tier for tier in tiers if left[0] in tier) if name in left]
         if len(best) > 1:
             best = [name for name in best if any(self._values(name))] or best
+        if role == "basket" and len(best) > 1 and evidence.group_alike(list(map(self._values, best))):
+            return (min(best, key=lambda name: self._values(name).count(None)),)
         if len(best) > 1:
             raise self.vocabulary.doubt(self.where, role, left if role in ("item", "user") else best)
         return (best[0],)
 
     def _is_ruled_out(self, role: str, name: str, candidates: Sequence[str]) -> bool:
-        if role == "timestamp":  # a date beside its time of day
-            return any(
-                plain(name) == re.sub("time$", "date", plain(other)) != plain(other) for other in candidates
-            )
         others = [other for other in candidates if other != name]
+        if role in ("item", "timestamp") and others and not any(self._values(name)):
+            return True
+        if role == "timestamp":  # a date beside its time of day
+            return plain(name).endswith("date") and plain(name)[:-4] + "time" in map(plain, others)
         if role == "user" and (rivals := [*others, *self.roles.get("email", ())]):
             orders = self._of("basket") if self.roles.get("basket") else None
             return evidence.is_new_each_time(self._values(name), map(self._values, rivals), orders)

@@ -50,6 +50,17 @@ def counts_lines(values: Values, orders: Values) -> bool:
     return are_counted and len(groups) > 2 and any(len(group) > 1 for group in groups)
 
 
+def group_alike(columns: Sequence[Values]) -> bool:
+    """Whether each column's values go with one of the first's, as an order's and its payment's ids do."""
+    first, *others = columns
+    return any(first) and all(_follows_from(first, each) and _follows_from(each, first) for each in others)
+
+
+def are_flags(values: Values) -> bool:
+    words = {value.lower() for value in values if value}
+    return bool(words) and words <= {"yes", "no", "y", "n", "true", "false", "0", "1"}
+
+
 def time_columns(sample: Sample, items: Values) -> tuple[list[str], list[str]]:
     """The columns that hold the events' times, and those that only might."""
     sure, possible = list[str](), list[str]()

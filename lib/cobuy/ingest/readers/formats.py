@@ -32,7 +32,11 @@ def inspect(file: File, vocabulary: Vocabulary, settings: TextFormat) -> list[So
             sources = [baskets.inspect(file, settings)]
         else:
             sources = [lines.inspect(file, vocabulary, settings)]
-    return [replace(s, layout=vocabulary.layout_of(s.names)) for s in sources if s.format != "empty"]
+    return [
+        replace(s, layout=vocabulary.layout_of(s.names), trims_ids=settings.trim_float_ids)
+        for s in sources
+        if s.format != "empty"
+    ]
 
 
 def read(piece: Piece, vocabulary: Vocabulary) -> Iterator[Rows]:

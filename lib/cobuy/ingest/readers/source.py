@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from cobuy.errors import CobuyError
 from cobuy.ingest.layouts.layout import Layout
-from cobuy.ingest.layouts.names import Roles, columns_of
+from cobuy.ingest.layouts.names import Roles, all_named, columns_of
 from cobuy.ingest.readers import delimited, nested
 from cobuy.ingest.readers.files import File
 
@@ -30,6 +30,7 @@ class Source:
     # A piece starts at a byte of text, or at a row group of Parquet. None if the file is read in one piece.
     extent: range | None = None
     day_first: bool = False
+    trims_ids: bool = False  # whether 17850.0 may be the id 17850
     guests: frozenset[str] = frozenset()  # the user ids that the rows have shown to be placeholders
     parts: tuple["Part", ...] = ()  # of a joined source: its lines, and then what is joined to them
 
@@ -57,9 +58,10 @@ class Source:
         return [Piece(self, start, end) for start, end in zip(starts, [*starts[1:], None], strict=True)]
 
     def needed_fields(self) -> list[str]:
-        if not self.roles or self.layout.inherit:
+        if not self.roles:
             return list(dict.fromkeys(self.names))
-        return [name for name in columns_of(self.roles) if name not in self.partitions]
+        keys = all_named(self.layout.inherit.by, self.names) if self.layout.inherit else ()
+        return [name for name in columns_of(self.roles | {"inherit": keys}) if name not in self.partitions]
 
     def top_columns(self, names: Sequence[str]) -> list[str]:
         """The columns that hold the needed fields."""
