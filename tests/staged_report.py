@@ -118,7 +118,15 @@ def whole_shop():
         ],
         "similar_items": [
             *neighbors(3, "related", [4, 898], source="also_bought", cooccurrences=4),
-            *neighbors(3, "complements", [5], cooccurrences=1200, lift=3.24, confidence=0.25),
+            *neighbors(
+                3,
+                "complements",
+                [5],
+                source="bought_together",
+                cooccurrences=1200,
+                lift=3.24,
+                confidence=0.25,
+            ),
             *neighbors(3, "also_bought", range(4, 33), cooccurrences=2),
             *neighbors(899, "similar_content", [1]),
         ],

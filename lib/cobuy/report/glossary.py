@@ -90,10 +90,9 @@ RELATIONS = {
     tables.ALSO_VIEWED: Term("Also viewed", "What its viewers also viewed."),
     tables.SIMILAR_CONTENT: Term("Similar content", "Items with a similar title or similar catalog details."),
 }
-# What a relation's `cooccurrences` count.
+# What a source's `cooccurrences` count.
 SHARED = {
     tables.BOUGHT_TOGETHER: "order",
-    tables.COMPLEMENTS: "order",
     tables.ALSO_BOUGHT: "buyer",
     tables.ALSO_VIEWED: "viewer",
 }

@@ -12,7 +12,7 @@ from cobuy.query.snapshot import Snapshot
 from cobuy.report import glossary
 from cobuy.report.glossary import Words
 from cobuy.report.item_columns import among
-from cobuy.tables import FALLBACK, ITEM, SIMILAR_CONTENT
+from cobuy.tables import FALLBACK, ITEM, RELATED, SIMILAR_CONTENT
 
 _DEPTHS = (20, 10, 5)  # lists are shortened before any item loses them
 _NEIGHBOR = "similar_item_id"
@@ -77,18 +77,19 @@ class ItemLists:
 
 
 def _extent(lengths: pa.Table, items: int, most_links: int) -> tuple[int, int]:
-    """How deep the lists can go, and for how many of the first items."""
+    """How deep the lists can go, and for how many of the first items to try."""
     for depth in _DEPTHS:
         links = np.bincount(lengths[ITEM], np.minimum(lengths["length"], depth), items).cumsum()
-        if (count := int(np.searchsorted(links, most_links, "right"))) == items:
-            break
-    return depth, count
+        if not items or links[-1] <= most_links:
+            return depth, items
+    # Links without evidence pack smaller than expected, and packing drops whatever does not fit.
+    return depth, int(np.searchsorted(links, 2 * most_links, "right"))
 
 
 def _source(source: str, relation: str, words: Words) -> dict[str, str | None]:
-    """What its count counts and, in a list that draws on others, its name."""
+    """What its count counts and, in the list that draws on all others, its name."""
     name = words.best_sellers if source == FALLBACK else glossary.look_up(glossary.RELATIONS, source).title
     return {
         "noun": glossary.SHARED.get(source, "customer"),
-        "name": None if source == relation else name.lower(),
+        "name": name.lower() if relation == RELATED else None,
     }
