@@ -11,7 +11,7 @@ import pytest
 from cobuy.cli import main
 from cobuy.query.snapshot import Snapshot
 from cobuy.report import page, write_report
-from staged_report import TITLES, graph_tables, publish
+from staged_report import TITLES, graph_tables, publish, run_row
 
 
 def figures(file):
@@ -92,6 +92,13 @@ def test_a_log_of_views_has_viewers_and_missing_parts_are_explained(out, read):
     assert "has no metrics" in read(file) and "cobuy analyze" in read(file)
     assert figures(file)["network"]["data"][1]["hovertext"][2] == "\u2068i2\u2069 · 2 viewers"
     assert catalog(file)["items"]["title"] == ["Cup", "Tea", "Pot"]
+
+
+def test_a_placement_shows_its_own_rules_even_if_they_leave_it_empty(out, read):
+    settings = run_row("mon", 1).settings
+    produce = {"k": 5, "exclude": None, "rules": settings["rules"] | {"allow": ["aisle=fruit"]}}
+    publish(out, graph_tables(["Tea"], [[0]]), settings=settings | {"placements": {"produce": produce}})
+    assert 'produce k = 5 allow = ["aisle=fruit"] It is empty' in read(Path(write_report(out).uri))
 
 
 def test_a_catalog_that_does_not_fit_is_cut_and_the_page_says_so(out, read, monkeypatch):

@@ -1,5 +1,6 @@
 """The published lists other than the personal ones, each summed up by its leading items."""
 
+import json
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cobuy.config.rules import RuleSettings
 from cobuy.query.snapshot import Snapshot
 from cobuy.tables import FALLBACK, ITEM
 
@@ -33,6 +35,7 @@ class Reorders:
 @dataclass(frozen=True)
 class Placement:
     name: str
+    rules: list[str]  # as its settings spell them
     shelf: Shelf
     customers: int
     filled: float  # the share of its places that best sellers had to fill
@@ -64,13 +67,24 @@ def placements(shop: Snapshot) -> list[Placement]:
         from placements group by placement, item_id order by value desc, item_id""",
         fallback=FALLBACK,
     )
-    found = []
-    for name in sorted({*shop.run.settings.get("placements", {}), *counts["placement"].unique().to_pylist()}):
+    settings = shop.run.settings.get("placements", {})
+
+    def summed_up(name: str) -> Placement:
         own = counts.filter(pc.field("placement") == name)
         places, customers, filled = (
             pc.sum(own[c], min_count=0).as_py() for c in ("value", "firsts", "filled")
         )
-        found.append(
-            Placement(name, Shelf.of(shop, own.select([ITEM, "value"])), customers, filled / max(places, 1))
-        )
-    return found
+        shelf = Shelf.of(shop, own.select([ITEM, "value"]))
+        return Placement(name, _own_rules(settings.get(name, {})), shelf, customers, filled / max(places, 1))
+
+    return list(map(summed_up, sorted({*settings, *counts["placement"].unique().to_pylist()})))
+
+
+def _own_rules(placement: dict[str, Any]) -> list[str]:
+    defaults = RuleSettings().model_dump(mode="json")
+    given = {name: placement.get(name) for name in ("k", "exclude")} | placement.get("rules", {})
+    return [
+        f"{name} = {json.dumps(value, ensure_ascii=False)}"
+        for name, value in given.items()
+        if value != defaults.get(name)
+    ]
