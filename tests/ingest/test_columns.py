@@ -32,6 +32,7 @@ def shop(**columns):
         {"user_id": "{user}", "customer_id": "c{order}", "sku": "{item}"},
         {"email": "{user}", "customer_id": "c{order}", "sku": "{item}"},
         {"user": "{user}", "item_id": "", "sku": "{item}", "transaction_id": "pay{order}"},
+        {"user": "{user}", "sku": "{item}", "transaction_id": "{line}"},
         {"user": "{user}", "sku": "{item}", "email": "yes"},
     ],
     ids=str,
@@ -70,6 +71,22 @@ def test_a_possible_time_is_never_passed_over(read_log, columns):
 def test_an_order_is_found_under_any_name(read_log, name):
     text = shop(user="{user}", item="{item}", date="2024-05-{day}", sum="{order}.50", **{name: "R{order}"})
     assert set(read_log(text).rows("basket_id")) == {("R1",), ("R2",), ("R3",), ("R4",)}
+
+
+def test_a_date_gets_its_time_of_day(read_log):
+    assert read_log("user,item,sale_date,sale_time\nann,A,2024-05-01,9:30\n").times() == [
+        "2024-05-01 09:30:00"
+    ]
+
+
+def test_a_number_for_each_line_is_no_order(read_log):
+    text = shop(user="{user}", item="{item}", date="2024-05-{day}", sale_id="{line}")
+    assert set(read_log(text).rows("basket_id")) == {(None,)}
+
+
+def test_a_field_may_lie_at_two_depths(read_log):
+    text = '{"user": 1, "sku": "A"}\n{"user": 1, "lines": [{"sku": "B"}, {"sku": "C"}]}\n'
+    assert read_log(text, name="log.json").rows("item_id") == [("A",), ("B",), ("C",)]
 
 
 def test_orders_without_buyers_are_guests_unless_a_column_could_name_them(read_log):

@@ -230,6 +230,10 @@ def test_orders_and_their_lines_are_joined(run, save, stored, tmp_path):
     run(tmp_path / "shop")
     assert stored("event") == ["purchase"] * 3 + ["return"]
 
+    save((orders * 20_000).encode() + b"4,\xff,2024-05-04,paid\n", "shop/orders.csv")
+    with pytest.raises(CobuyError, match=r"orders\.csv holds bytes that are not valid UTF-8"):
+        run(tmp_path / "shop")
+
 
 def test_olists_customers_are_two_joins_away(run, save, stored, tmp_path):
     files = {

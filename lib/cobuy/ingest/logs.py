@@ -66,9 +66,7 @@ def _first_rows(source: Source, frames: Mapping[str, DataFrame], vocabulary: Voc
     else:
         table = readers.first_rows(source, vocabulary)
     flat = [place for place, field in enumerate(table.schema) if _is_flat(field.type)]
-    table, _ = one_row_per_item(
-        table.select(flat), vocabulary.likely(["item"], source.names)[:1], strict=False
-    )
+    table, _ = one_row_per_item(table.select(flat), vocabulary.likely(["item"], source.names), strict=False)
     return as_meant(source, table[:SAMPLE_ROWS])
 
 

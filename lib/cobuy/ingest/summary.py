@@ -122,6 +122,8 @@ def _layout(source: Source, report: Report) -> str:
         text += " There is no user column, so all orders are guests'."
     if report.orders:
         text += f" Dates have the {'day' if source.day_first else 'month'} first."
+    if "timestamp" not in roles:
+        text += " There is no time column."
     if "event" not in roles:
         text += " There is no event column, so rows are purchases."
     unused = [name for name in source.names if name and name not in columns_of(roles)]

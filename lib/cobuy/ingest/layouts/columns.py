@@ -23,6 +23,7 @@ from cobuy.ingest.layouts.names import (
 from cobuy.ingest.layouts.vocabulary import Vocabulary
 
 _OF_ALL_COLUMNS = ("anonymous_id", "status", "canceled", "returned")  # two such are no choice
+_OF_LINES = ("item", "quantity", "title", "price")
 _OF_ANY_COLUMN = ("title", "price", "line")  # too slight a matter to stop for
 
 
@@ -94,6 +95,8 @@ class Columns:
 
     def _pick(self, role: str, tiers: list[list[str]]) -> tuple[str, ...]:
         candidates = [name for tier in tiers for name in tier]
+        if role in _OF_LINES and (places := self._in_several_places(candidates)):
+            return places
         if role in _OF_ANY_COLUMN:
             return (candidates[0],)
         if len(set(tiers[0])) < len(tiers[0]):
@@ -107,13 +110,25 @@ class Columns:
             return ()
         left = [name for name in candidates if name not in ruled_out] or candidates
         best = [name for name in next(tier for tier in tiers if left[0] in tier) if name in left]
-        if len(best) > 1:
-            best = [name for name in best if any(self._values(name))] or best
-        if role == "basket" and len(best) > 1 and evidence.group_alike(list(map(self._values, best))):
-            return (min(best, key=lambda name: self._values(name).count(None)),)
-        if len(best) > 1:
+        if len(best) > 1 and len(best := self._untied(role, best)) > 1:
             raise self.vocabulary.doubt(self.where, role, left if role in ("item", "user") else best)
         return (best[0],)
+
+    def _in_several_places(self, candidates: Sequence[str]) -> tuple[str, ...]:
+        """One field at several depths, as where a view has a `sku` and an order has `lines.sku`."""
+        alike = tuple(name for name in candidates if leaf(name) == leaf(candidates[0]))
+        is_split = len(set(alike)) > 1 and evidence.exclude_each_other(list(map(self._values, alike)))
+        return alike if is_split else ()
+
+    def _untied(self, role: str, names: list[str]) -> list[str]:
+        values = {name: self._values(name) for name in names if any(self._values(name))}
+        if role != "basket" or not values:
+            return list(values) or names
+        if evidence.group_alike(list(values.values())):
+            return [min(values, key=lambda name: values[name].count(None))]
+        return [
+            name for name in values if not evidence.is_new_each_time(values[name], values.values())
+        ] or names
 
     def _is_ruled_out(self, role: str, name: str, candidates: Sequence[str]) -> bool:
         others = [other for other in candidates if other != name]
@@ -155,13 +170,30 @@ class Columns:
             raise self.vocabulary.doubt(self.where, "user", possible)
 
     def _find_order_and_status(self) -> None:
-        if self.layout.name or not self._free(self.names):
+        if self.layout.name:
+            return
+        if self._has_line_ids_for_orders():
+            del self.roles["basket"]
+        if not self._free(self.names):
             return
         if "status" not in self.vocabulary.given:
             self.roles["status"] = (*self.roles.get("status", ()), *evidence.status_columns(self._unused()))
         if "basket" not in self.roles and self.roles.get("timestamp"):
             found = evidence.order_columns(self._unused(), self._of(*PERSON), self._of("timestamp"))
             self.roles["basket"] = tuple(found[:1])  # all of them group the lines alike
+
+    def _has_line_ids_for_orders(self) -> bool:
+        """A loose name such as `sale_id` may number the lines, and would put each in a basket of its own."""
+        basket = self.roles.get("basket")
+        if (
+            not basket
+            or "basket" in self.vocabulary.given
+            or not re.fullmatch(usual.LOOSE_ORDER, plain(basket[0]))
+        ):
+            return False
+        users, times = self._of(*PERSON), self._of("timestamp")
+        visits = [f"{user} {time}" if time else None for user, time in zip(users, times, strict=True)]
+        return all(users) and evidence.is_new_each_time(self._of("basket"), [visits])
 
     def _with_inheritance(self) -> Layout:
         """Many exports of orders give an order's own fields on its first line alone."""
@@ -175,10 +207,17 @@ class Columns:
         return self.layout.model_copy(update={"inherit": inherit})
 
     def _date(self) -> Roles:
-        """A date that is apart from its time of day."""
-        time = plain(next(iter(self.roles.get("timestamp", ())), ""))
-        found = named(time.removesuffix("time") + "date", self._free(self.names))
-        return {"date": (found[0],)} if time.endswith("time") and found else {}
+        """A date and its time of day, where they are apart. Either may have been taken for the time."""
+        [taken, *_], free = self.roles.get("timestamp") or [""], self._free(self.names)
+        stem, kind = plain(taken)[:-4], plain(taken)[-4:]
+        if kind == "time" and (dates := named(stem + "date", free)):
+            return {"date": (dates[0],)}
+        clocks = (
+            named(stem + "time", free) if kind == "date" and "timestamp" not in self.vocabulary.given else []
+        )
+        if clocks and evidence.are_clock_times(self._values(clocks[0])):
+            return {"timestamp": (clocks[0],), "date": (taken,)}
+        return {}
 
     def _features(self) -> Roles:
         if self.vocabulary.features is not None:

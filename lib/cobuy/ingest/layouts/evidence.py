@@ -25,9 +25,12 @@ _LATER_MOMENT = re.compile(
 )
 _ABOUT_AN_ORDER = re.compile(
     "total|amount|price|cost|tax|ship|city|country|state|region|zip|post|store|channel|method|currency|status"
-    "|order|payment|coupon|discount|date|time|day|hour|file"
+    "|order|payment|coupon|discount|date|time|day|hour|file|cashier|clerk|staff|employee|till|regist"
+    "|terminal|seller|vendor|branch|location"
 )
-_ABOUT_SOMEONE = re.compile("customer|user|account|member|subscri|product|stock|mail|marketing|review")
+_NOT_ABOUT_AN_ORDER = re.compile(
+    "customer|user|account|member|subscri|product|stock|mail|marketing|review|sync|export|import|notif|sms|job"
+)
 
 
 def is_new_each_time(values: Values, rivals: Iterable[Values], within: Values | None = None) -> bool:
@@ -56,6 +59,15 @@ def group_alike(columns: Sequence[Values]) -> bool:
     return any(first) and all(_follows_from(first, each) and _follows_from(each, first) for each in others)
 
 
+def exclude_each_other(columns: Sequence[Values]) -> bool:
+    """Whether each column has values, and no row has two."""
+    return all(map(any, columns)) and all(sum(map(bool, row)) < 2 for row in zip(*columns, strict=True))
+
+
+def are_clock_times(values: Values) -> bool:
+    return any(values) and all(re.match(r"\d\d?:\d\d", value) for value in values if value)
+
+
 def are_flags(values: Values) -> bool:
     words = {value.lower() for value in values if value}
     return bool(words) and words <= {"yes", "no", "y", "n", "true", "false", "0", "1"}
@@ -73,7 +85,7 @@ def time_columns(sample: Sample, items: Values) -> tuple[list[str], list[str]]:
             continue
         is_epoch = _mostly(map(_EPOCH.fullmatch, filled))
         if _DATE_NAME.search(word) or _are_written_times(filled) or (is_epoch and _TIME_NAME.search(word)):
-            is_sure = not _LATER_MOMENT.search(word) and len(filled) > len(values) / 4
+            is_sure = not _LATER_MOMENT.search(word) and len(filled) > len(values) / 10
             (sure if is_sure else possible).append(name)
         elif is_epoch and not re.search("(id|no|number|code|phone|ean|upc|gtin|isbn)$", word):
             possible.append(name)
@@ -101,7 +113,7 @@ def status_columns(sample: Sample) -> list[str]:
         known = sum(count for value, count in counts if order_status(name, value, {}))
         return 2 * known > len(list(filter(None, values)))
 
-    about_orders = (name for name in sample if not _ABOUT_SOMEONE.search(plain(name)))
+    about_orders = (name for name in sample if not _NOT_ABOUT_AN_ORDER.search(plain(name)))
     return [name for name in about_orders if has_statuses(name, sample[name])]
 
 

@@ -32,7 +32,10 @@ _YES, _NO = r"true|t|yes|y|x|1(\.0)?", r"false|f|no|n|0(\.0)?"
 def order_status(column: str, value: str, given: Mapping[str, str]) -> str | None:
     """One of OF_ORDERS, or None for an unknown word."""
     word = re.sub(r"^(wc|order|payment|checkout|fully|auto)+|by\w+$", "", plain(value))
-    return _given(column, value, given) or _meaning(word, _ORDER_WORDS)
+    meaning = _meaning(word, _ORDER_WORDS)
+    if meaning and re.search("refund|return|cancel", plain(column)):  # a refund that failed undoes nothing
+        meaning = CANCELED if re.fullmatch("completed?|succe.*|refunded|returned", word) else COMPLETE
+    return _given(column, value, given) or meaning
 
 
 def product_status(column: str, value: str, given: Mapping[str, str]) -> str | None:
@@ -43,8 +46,8 @@ def product_status(column: str, value: str, given: Mapping[str, str]) -> str | N
     if re.fullmatch(_YES, value, re.IGNORECASE):
         return _meaning(flag, _PRODUCT_WORDS)
     if re.fullmatch(_NO, value, re.IGNORECASE):
-        # A `status` of 0 is a shop's own code, which may mean anything.
-        is_code = flag == "status" and value[0] == "0"
+        # A `status` of 0 or N is a shop's own code, which may mean anything.
+        is_code = flag == "status" and value.lower() not in ("false", "no")
         return HIDDEN if re.fullmatch(_SHOWN_IF, flag) and not is_code else None
     return _meaning(plain(value), _PRODUCT_WORDS)
 

@@ -14,6 +14,7 @@ _DESCRIPTION = "description productdescription itemdescription"
 _PRICE = ("unitprice priceperunit", "price", "(item|product|variant|sales?|selling|retail|regular|list)price")
 _SALE = "(transaction|txn|order|purchase|invoice|receipt|sales?|checkout)"
 _ID = "(id|no|nr|num|number|ref|reference|code|key|uuid)"
+LOOSE_ORDER = f"(txn|purchase|sales?|checkout|bill|ticket){_ID}"
 SESSION = "usersession sessionid session"
 
 LOG = {
@@ -22,7 +23,7 @@ LOG = {
         "customeruniqueid",
         "clientid",
         "customer client buyer shopper username accountid",
-        f"(customer|cust|client|user|household|member|loyalty|loyaltycard){_ID} household",
+        "(customer|cust|client|user|household|member|loyalty(card)?)(id|no|nr|number|code|key|uuid) household",
     ),
     "email": ("(customer|user|buyer|billing|contact|client)?e?mail(address)? emailbilling",),
     "anonymous_id": (
@@ -47,7 +48,8 @@ LOG = {
     "basket": (
         "basket basketid orderid transactionid invoiceno invoiceid invoice invoicenumber receiptid",
         "order ordernumber orderno transaction",
-        f"(sales|customer|web|shop)?({_SALE}|basket|bill|ticket){_ID} ordername receipt incrementid",
+        f"(sales|customer|web|shop)?(order|transaction|invoice|receipt|basket){_ID} ordername receipt incrementid",
+        LOOSE_ORDER,
         SESSION,
     ),
     "line": ("(order|invoice)?line(item)?(id|no|number) orderitemid occurrence", "eventid messageid"),
@@ -63,7 +65,7 @@ LOG = {
     ),
     "canceled": (
         "(order)?(is)?(cancell?ed|voided) is(refunded|returned) (order)?(cancell?ed|voided)(at|on|date) "
-        "cancel(l?ation)?date",
+        "cancel(l?ation)?date returned(at|on)",
     ),
     "returned": (
         "(item)?(refunded|returned|cancell?ed)(qty|quantity) (qty|quantity)(refunded|returned|cancell?ed)",
