@@ -52,7 +52,10 @@ class Suite:
         ones = np.ones(len(train), np.int8)
         columns = {"row": users.get_indexer(train.user_id), "item": items.get_indexer(train.item_id)}
         table = pa.table(columns | {"kind": kinds.PURCHASE * ones, "liked": ones > 0, "weight": ones})
-        history, hashes = History.of(table, len(users), len(items)), hash_keys(pa.array(users.tolist()))
+        history, hashes = (
+            History.of(table, np.arange(len(users)), len(items)),
+            hash_keys(pa.array(users.tolist())),
+        )
         # The product's own split needs Spark, which this race leaves out.
         validation = csr.where(history.pairs, np.random.default_rng(seed).random(history.pairs.nnz) < 0.1)
         block = edge_block(

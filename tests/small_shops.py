@@ -12,9 +12,12 @@ from cobuy.config import Settings
 from cobuy.engine.blocks import Engine
 from cobuy.graph.build import build_graph, require_interest
 from cobuy.graph.log import read_log
+from cobuy.graph.users import Users
 from cobuy.ingest.catalog.described import DESCRIBED
 from cobuy.ingest.catalog.known import Catalog
+from cobuy.models import model_of
 from cobuy.recommend import item_rows, rows
+from cobuy.recommend.placement import MAIN
 from cobuy.recommend.recommender import Recommender
 from cobuy.recommend.relations import make_relations
 from cobuy.recommend.rules import make_rules
@@ -97,8 +100,12 @@ def graph_of(spark, events, items=None, chosen=None, engine=None, **more):
 
 def lists_of(graph, chosen):
     """Each user's rows of `recommendations`."""
-    lists = Recommender.fit(graph, chosen, make_rules(graph, chosen)).lists()
-    return _grouped(rows.recommendations(graph, lists, chosen.model.name, "run"), lambda row: row["user_id"])
+    fitted = Recommender.fit(graph, model_of(chosen))
+    lists = fitted.ranker().lists({MAIN: fitted.main}).map(lambda made: made[MAIN])
+    return _grouped(
+        rows.recommendations(Users.of_graph(graph), lists, chosen.model.name, "run"),
+        lambda row: row["user_id"],
+    )
 
 
 def relations_of(graph, chosen):

@@ -44,6 +44,8 @@ SIMILAR_CONTENT, RELATED, COMPLEMENTS = "similar_content", "related", "complemen
 
 # recommendations.source is the model's name, or this on a row that fills a short list.
 FALLBACK = "popular"
+# metrics.model, for the baseline that lists each user's own most frequent items.
+FREQUENT = "frequent"
 
 _TEXT, _INT, _LONG, _REAL = pa.string(), pa.int32(), pa.int64(), pa.float64()
 _UTC = pa.timestamp("us", tz="UTC")

@@ -45,14 +45,18 @@ def test_metrics_agree_with_ranx():
 
 
 def test_blocks_add_up_and_the_bootstrap_matches_the_normal_interval():
-    values = np.random.default_rng(0).random((2000, len(NAMES)))
-    nothing = csr.make([0], [], [], 5)
+    places = np.random.default_rng(0).integers(10, size=2000)
+    ranked, held = (
+        csr.repeated(np.arange(5), (2000, 10)),
+        csr.from_rows(np.arange(2000), places, 1, (2000, 10)),
+    )
     first, second = (
-        Totals.of(values[rows], np.arange(2000)[rows] % 3, np.arange(2000)[rows], nothing, 0)
-        for rows in (slice(700), slice(700, None))
+        Totals.of(ranked[users], held[users], np.ones(len(users), int), 5, users % 3, hashes=users)
+        for users in np.split(np.arange(2000), [700])
     )
 
-    totals, mean, error = first + second, values[:, 2].mean(), values[:, 2].std(ddof=1) / 2000**0.5
+    ndcg = (places < 5) / np.log2(places + 2)
+    totals, mean, error = first + second, ndcg.mean(), ndcg.std(ddof=1) / 2000**0.5
 
     assert (totals.means["ndcg"], totals.standard_errors["ndcg"]) == pytest.approx((mean, error))
     assert totals.intervals["ndcg"] == pytest.approx(

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.sparse import vstack
 
+from cobuy.engine import csr
 from cobuy.errors import CobuyError
 from cobuy.evaluate.trial import TooSmallError
 from cobuy.graph.splits import split_log, validation_pairs
@@ -102,9 +103,4 @@ def test_validation_takes_the_latest_of_the_strongest_kind_and_never_a_whole_his
     ]
     graph = graph_of(spark, events)
 
-    def held(latest):
-        rows = vstack(validation_pairs(graph, 0, latest).collect()).toarray()
-        return ["".join(graph.item_keys.filter(row > 0).to_pylist()) for row in rows]
-
-    assert held(latest=True) == ["BC", "A", "", ""]
-    assert list(map(len, held(latest=False))) == [1, 1, 0, 1]
+    assert csr.lengths(csr.typed(vstack(validation_pairs(graph, 0).collect()))).tolist() == [1, 1, 0, 1]

@@ -1,8 +1,10 @@
 """The commands, as a user runs them."""
 
 import json
+import random
 import re
 from collections import Counter
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pyarrow as pa
@@ -50,7 +52,14 @@ def test_the_demo_publishes_every_table_and_beats_popularity(tmp_path, capsys):
             == tables.SCHEMAS[name].names
         )
     relations = Counter(row["relation"] for row in read(tmp_path, "similar_items"))
-    assert set(relations) == {"also_bought", "also_viewed", "bought_together", "similar_content", "related"}
+    assert set(relations) == {
+        "also_bought",
+        "also_viewed",
+        "bought_together",
+        "similar_content",
+        "related",
+        "complements",
+    }
     assert relations["related"] == 20 * run.counts["items"]
 
 
@@ -176,8 +185,29 @@ def test_the_graph_loads_with_neighbors_and_single_purchases(spark, published):
     assert found["item", "HAS_FEATURE", "category"] == (288, 0)
 
 
-def test_the_python_page_runs(spark, published):
-    names = {"spark": spark, "out": published}
+def write_retail(file):
+    """Made-up rows in Online Retail's layout. Every third item is cheap."""
+    rng, lines = (
+        random.Random(0),
+        ["InvoiceNo,StockCode,Description,Quantity,InvoiceDate,UnitPrice,CustomerID"],
+    )
+    for order in range(40):
+        time, customer = datetime(2011, 10, 10) + timedelta(days=order), 12000 + rng.randrange(12)
+        for item in [22423][: order % 9 == 0] + rng.sample(range(20720, 20750), 4):
+            lines.append(
+                f"{500000 + order},{item},THING {item},1,{time},{5 if item % 3 else 2}.50,{customer}"
+            )
+    file.write_text("\n".join(lines))
+    return str(file)
+
+
+def test_the_python_page_runs(spark, published, tmp_path):
+    names = {
+        "spark": spark,
+        "out": published,
+        "path": write_retail(tmp_path / "retail.csv"),
+        "folder": tmp_path / "model",
+    }
     page = (Path(__file__).parents[2] / "docs/python.md").read_text()
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)), names)
 
@@ -185,6 +215,22 @@ def test_the_python_page_runs(spark, published):
         ("cy", "pot", "tea")
     ]
     assert names["next_steps"].first().timestamp.year == 2025
+    assert [int(row.item_id) % 3 for row in names["gifts"].collect()] == [0] * 5
+    assert 0 < names["mailing"].count() < 12
+    assert {row.model for row in names["accuracy"].collect()} == {"hybrid", "popular", "placement:gifts"}
+
+
+@pytest.mark.parametrize("keys", [["item_id"], ["item_id", "similar_item_id"], ["user_id", "item_id"]])
+def test_a_signal_of_ones_own_breaks_a_tie(spark, keys):
+    events = spark.createDataFrame(
+        [("u1", "A"), ("u2", "X"), ("u3", "Y"), ("u4", "Z")], ["user_id", "item_id"]
+    )
+    row = {"user_id": "u1", "item_id": "A" if "similar_item_id" in keys else "Z", "similar_item_id": "Z"}
+    rows = [[*(row[key] for key in keys), 2.0], [*("X" for _ in keys), 1.0]]
+    model = api.fit(events, signals={"mine": spark.createDataFrame(rows, [*keys, "score"])})
+
+    best = model.recommendations().where("user_id = 'u1' and rank = 1").first()
+    assert (best.item_id, max(best.shares, key=best.shares.get)) == ("Z", "mine")
 
 
 def test_evaluation_only_measures_and_the_api_fits_the_same_hybrid(spark, inputs, tmp_path):

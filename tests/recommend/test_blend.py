@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,20 +7,23 @@ from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from cobuy.engine import csr
-from cobuy.recommend.blend import Blend, Candidates
-from cobuy.recommend.training import fit
+from cobuy.recommend.blend import Blend, Candidates, Inputs
+from cobuy.recommend.training import Example, fit
 
 
 @pytest.fixture(scope="module")
 def learned():
     """From users whose hidden item is the one with the most of `useful`."""
     inputs = np.random.default_rng(0).standard_normal((400, 20, 4), np.float32)
-    examples = [(each, each[:, 1] == each[:, 1].max()) for each in inputs]
-    return fit(Blend.fixed({"noise": 1.0, "useful": 0.0}), examples)
+    examples = [
+        Example(each, each[:, 1] == each[:, 1].max(), np.ones(20, bool), np.zeros(20)) for each in inputs
+    ]
+    return fit(Blend.fixed({"noise": 1.0, "useful": 0.0, "length": 0, "evidence": 0}), examples)
 
 
 def candidates(inputs, names=("noise", "useful")):
-    return Candidates(csr.typed(csr_array(np.ones((inputs.shape[1] // 600, 600)))), names, inputs)
+    pairs = csr.typed(csr_array(np.ones((inputs.shape[1] // 600, 600))))
+    return Candidates(pairs, np.zeros(pairs.nnz, bool), (Inputs((*names, "length", "evidence"), inputs),))
 
 
 def test_fitting_finds_the_useful_signal(learned):
@@ -39,3 +43,12 @@ def test_a_stored_blend_scores_by_its_formula_whatever_the_order_of_signals(lear
     found = stored.probabilities(candidates(inputs[[1, 0, 0, 2, 3]], ("useful", "unknown", "noise")))
 
     np.testing.assert_allclose(found.toarray(), softmax(expected.reshape(2, 600), axis=1), rtol=1e-3)
+
+
+def test_an_item_that_was_only_asked_about_changes_no_other_score(learned):
+    found = candidates(np.random.default_rng(1).standard_normal((4, 600), np.float32))
+    usual = np.arange(600) < 100
+    chances = learned.probabilities(replace(found, pairs=csr.with_values(found.pairs, usual))).data
+
+    all_usual = learned.probabilities(found).data
+    np.testing.assert_allclose(chances, all_usual / all_usual[usual].sum(), rtol=1e-4)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 
-from cobuy.cli import data, explore, models, operate, run
+from cobuy.cli import ask, data, explore, models, operate, run
 from cobuy.errors import CobuyError
 
 
@@ -18,7 +18,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"cobuy {version('cobuy')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (run, models, explore, data, operate):
+    for module in (run, ask, models, explore, data, operate):
         module.register(commands)
     return parser
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import tomli_w
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 from pydantic.fields import FieldInfo
 
 from cobuy.config.analysis import AnalysisSettings
@@ -23,9 +23,12 @@ from cobuy.config.modeling import (
     RecommendSettings,
     SimilaritySettings,
 )
+from cobuy.config.placements import PlacementName, PlacementSettings
 from cobuy.config.production import ProductionSettings
 from cobuy.config.rules import RuleSettings
 from cobuy.errors import CobuyError
+
+M = TypeVar("M", bound=BaseModel)
 
 
 class Settings(AnalysisSettings, ProductionSettings, InputSettings):
@@ -35,6 +38,8 @@ class Settings(AnalysisSettings, ProductionSettings, InputSettings):
     gnn: Gnn = Gnn()
     recommend: RecommendSettings = RecommendSettings()
     rules: RuleSettings = RuleSettings()
+    placements: dict[PlacementName, PlacementSettings] = Field(default={})
+    """[Named lists](placements.md), each with its own `k`, `exclude` and `rules`."""
     evaluate: EvaluateSettings = EvaluateSettings()
     engine: EngineSettings = EngineSettings()
 
@@ -43,7 +48,7 @@ class Settings(AnalysisSettings, ProductionSettings, InputSettings):
         tree = self.model_dump(mode="json")
         for key, value in values.items():
             _place(tree, key, value)
-        return _validate(tree)
+        return _validate(tree, Settings)
 
     def denying(self, selectors: Iterable[str]) -> "Settings":
         return self.changed({"rules.deny": list(dict.fromkeys([*self.rules.deny, *selectors]))})
@@ -101,14 +106,24 @@ def _parse_override(text: str) -> tuple[str, Any]:
     if value.startswith(("[", "{", '"')):
         with suppress(tomllib.TOMLDecodeError):
             return key, tomllib.loads(f"value = {value}")["value"]
-    field = dict(fields()).get(key)
+    section, _, inner = key.partition(".")
+    field = (
+        dict(fields(PlacementSettings)).get(inner.partition(".")[2])
+        if section == "placements"
+        else dict(fields()).get(key)
+    )
     if field and "list[" in str(field.annotation) and "dict[" not in str(field.annotation):
         return key, [part.strip() for part in value.split(",") if part.strip()]
     return key, value
 
 
-def _place(tree: dict[str, Any], key: str, value: Any) -> None:
-    known = [name for name, _ in fields()]
+def _place(tree: dict[str, Any], key: str, value: Any, model: type[BaseModel] = Settings) -> None:
+    section, *inner = key.split(".", 2)
+    if section == "placements" and len(inner) == 2:
+        given = tree[section].get(inner[0], {})
+        tree[section][inner[0]] = _validate(given, PlacementSettings).model_dump(mode="json")
+        return _place(tree[section][inner[0]], inner[1], value, PlacementSettings)
+    known = [name for name, _ in fields(model)]
     setting = next((name for name in known if key == name or key.startswith(f"{name}.")), None)
     if setting is not None:
         *sections, leaf = setting.split(".")
@@ -125,9 +140,9 @@ def _place(tree: dict[str, Any], key: str, value: Any) -> None:
     raise CobuyError(f"There is no setting {key}. Did you mean {nearest}?")
 
 
-def _validate(tree: dict[str, Any]) -> Settings:
+def _validate(tree: dict[str, Any], model: type[M]) -> M:
     try:
-        return Settings.model_validate(tree)
+        return model.model_validate(tree)
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"]))

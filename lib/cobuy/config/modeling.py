@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
+from cobuy.config.placements import Exclusion
 from cobuy.config.section import Section
 
 Measure = Literal["jaccard", "cosine", "dice", "count"]
@@ -65,8 +66,10 @@ class SimilaritySettings(Section):
 class RecommendSettings(Section):
     k: int = Field(default=20, ge=1, le=1000)
     """The length of a list."""
-    exclude: Literal["bought", "seen", "none"] = "bought"
+    exclude: Exclusion = "bought"
     """What a user's list leaves out. `bought` covers returned and rated items; `seen`, any event."""
+    steadiness: float = Field(default=0.2, ge=0, le=1)
+    """An idle customer's scores stay as they were served, up to this far from today's. 0 turns this off."""
     user_lists: bool = False
     """Also publish `user_lists`, with one row per user."""
 

@@ -21,7 +21,7 @@ class GateSettings(Section):
     min_catalog: float = Field(default=0.5, ge=0, le=1)
     """The least share of the last good run's catalog: of its items, titles, stock values and features."""
     min_accuracy_vs_popular: float = Field(default=0.8, ge=0, le=1)
-    """The least share of the popularity baseline's NDCG, after allowing for noise."""
+    """The least share of the stronger baseline's NDCG, after allowing for noise."""
     min_accuracy_vs_last: float = Field(default=0.6, ge=0, le=1)
     """The least share of the last good run's NDCG, after allowing for noise."""
 

@@ -49,6 +49,10 @@ class RuleSettings(Section):
     """Powers, by numeric column. Scores are multiplied by (the item's value / the median value) ** power."""
     max_per: dict[str, PositiveInt] = Field(default={})
     """The most items in one list that share a value, by catalog column."""
+    reserve: dict[str, PositiveInt] = Field(default={})
+    """Places in each personal list that go to the items of an id or a selector."""
+    max_share: float = Field(default=1, gt=0, le=1)
+    """The largest share of users whose lists hold any one item."""
     variety: float = Field(default=0, ge=0, lt=1)
     """The share of its score that an item loses for each one of its kind above it in a personal list."""
     related_variety: float = Field(default=0.4, ge=0, lt=1)
@@ -68,7 +72,8 @@ class RuleSettings(Section):
     def selectors(self) -> dict[str, list[str]]:
         """Each rule's ids and comparisons."""
         return {
-            rule: list(getattr(self, rule) or ()) for rule in ("deny", "allow", "keep", "boost", "repeat")
+            rule: list(getattr(self, rule) or ())
+            for rule in ("deny", "allow", "keep", "boost", "repeat", "reserve")
         }
 
     @property

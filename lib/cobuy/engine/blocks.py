@@ -116,6 +116,14 @@ class Axis:
 
         return self.gather(arrow.to_tables(frame.select(schema.names)).flatMap(split), unpack)
 
+    def pack_rows(self, frame: DataFrame, schema: pa.Schema) -> "Blocks[pa.Table]":
+        """The same as tables, whose first column counts from their block's start."""
+
+        def from_start(span: range, table: pa.Table) -> pa.Table:
+            return table.set_column(0, schema.names[0], pa.array(table[0].to_numpy() - span.start))
+
+        return self.pack(frame, schema, from_start)
+
 
 def split_table(table: pa.Table, blocks: NDArray) -> Iterator[tuple[int, bytes]]:
     """The rows that go to each block, as one Arrow cell."""

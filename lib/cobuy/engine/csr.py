@@ -30,6 +30,12 @@ def diagonal(rows: range, width: int) -> csr_array:
     return make(np.arange(len(rows) + 1), np.arange(rows.start, rows.stop), np.ones(len(rows)), width)
 
 
+def repeated(columns: NDArray, shape: tuple[int, int]) -> csr_array:
+    """Ones at the same columns in every row."""
+    count = shape[0] * len(columns)
+    return make(np.arange(shape[0] + 1) * len(columns), np.tile(columns, shape[0]), np.ones(count), shape[1])
+
+
 def lengths(block: csr_array) -> NDArray:
     return np.diff(block.indptr)
 
@@ -65,6 +71,13 @@ def reduce_rows(block: csr_array, values: NDArray, operation: np.ufunc = np.add)
     return result
 
 
+def by_column(block: csr_array) -> csr_array:
+    """Columns x entries: its product with one value per entry sums those by column."""
+    return csr_array(
+        (np.ones(block.nnz), block.indices, np.arange(block.nnz + 1)), (block.nnz, block.shape[1])
+    ).T
+
+
 def row_means(block: csr_array, values: NDArray) -> NDArray:
     return reduce_rows(block, values) / np.maximum(lengths(block), 1).astype(values.dtype)
 
@@ -96,6 +109,8 @@ def best(block: csr_array, k: int, by: NDArray | None = None) -> tuple[csr_array
 
 def chain(blocks: Sequence[csr_array]) -> tuple[csr_array, NDArray]:
     """Each row's entries from one block after another, and their positions among the blocks' values."""
+    if len(blocks) == 1:
+        return blocks[0], np.arange(blocks[0].nnz)
     order = np.argsort(np.concatenate([row_numbers(block) for block in blocks]), kind="stable")
     indices, values = (
         np.concatenate(arrays)[order] for arrays in zip(*((b.indices, b.data) for b in blocks), strict=True)
@@ -105,11 +120,20 @@ def chain(blocks: Sequence[csr_array]) -> tuple[csr_array, NDArray]:
     ), order
 
 
+def find(block: csr_array, rows: NDArray, columns: NDArray) -> NDArray:
+    """The position of the entry at each place, or -1. The block's rows ascend by column."""
+    rows, columns = np.broadcast_arrays(rows, columns)
+    places = (each.astype(np.int32).ravel() for each in (rows, columns))
+    return select.find(block.indptr, block.indices, *places).reshape(rows.shape)
+
+
 def contains(block: csr_array, rows: NDArray, columns: NDArray) -> NDArray:
-    """Whether the block, whose rows ascend by column, has an entry at each place."""
-    keys = np.append(row_numbers(block).astype(np.int64) << 32 | block.indices, np.iinfo(np.int64).max)
-    wanted = rows.astype(np.int64) << 32 | columns
-    return keys[np.searchsorted(keys, wanted)] == wanted
+    return find(block, rows, columns) >= 0
+
+
+def at(block: csr_array, pairs: csr_array) -> csr_array:
+    """The block's values at the entries of `pairs`, or zero. Its rows ascend by column."""
+    return with_values(pairs, np.append(block.data, 0)[find(block, row_numbers(pairs), pairs.indices)])
 
 
 def union(blocks: Sequence[csr_array]) -> csr_array:

@@ -1,15 +1,19 @@
 """Ranking metrics, per user and then summed, so that blocks of users add up. No Spark here."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from cobuy import tables
 from cobuy.engine import csr
 from cobuy.engine.hashing import hash_fraction
 
-NAMES = ("precision", "recall", "ndcg", "map", "hit_rate")
+NAMES = ("precision", "recall", "ndcg", "map", "hit_rate", "mrr")
 BANDS = {"0 (cold)": 0, "1": 1, "2-4": 2, "5-19": 5, "20+": 20}  # by the shortest history in each
 RESAMPLES = 200
 _POISSON_CDF = np.cumsum(1 / np.cumprod([1.0, *range(1, 12)])) / np.e
@@ -34,6 +38,7 @@ def per_user(ranked: csr_array, hits: NDArray, relevant: NDArray, k: int) -> NDA
             gain / ideal,
             precisions / np.maximum(relevant, 1),
             found > 0,
+            csr.reduce_rows(ranked, hits / ranks, np.maximum),
         ]
     )
 
@@ -50,18 +55,41 @@ class Totals:
 
     @classmethod
     def of(
-        cls, values: NDArray, lengths: NDArray, hashes: NDArray | None, ranked: csr_array, filled: int
+        cls,
+        ranked: csr_array,
+        held: csr_array,
+        relevant: NDArray,
+        k: int,
+        lengths: NDArray | int = 0,
+        hashes: NDArray | None = None,
+        filled: NDArray | bool = False,
     ) -> "Totals":
-        """Given the users' hashes, they are also resampled, by a Poisson bootstrap that needs no shuffle."""
+        """Over the users with `relevant` items, of which `held` has those that lists can hold.
+
+        Given the users' hashes, they are also resampled, by a Poisson bootstrap that needs no shuffle.
+        """
+        tested = relevant > 0
+        is_listed = csr.per_entry(ranked, tested)
+        ranked = csr.where(ranked, is_listed)
+        values = per_user(ranked, csr.contains(held, csr.row_numbers(ranked), ranked.indices), relevant, k)[
+            tested
+        ]
+        lengths = np.broadcast_to(lengths, len(tested))[tested]
         rows = np.column_stack([np.ones(len(values)), values])
         bands = np.searchsorted(list(BANDS.values()), lengths, "right") - 1
         resampled = np.zeros((RESAMPLES, rows.shape[1]))
         if hashes is not None:
-            weights = np.searchsorted(_POISSON_CDF, hash_fraction(hashes, np.arange(RESAMPLES)[:, None]))
+            weights = np.searchsorted(
+                _POISSON_CDF, hash_fraction(hashes[tested], np.arange(RESAMPLES)[:, None])
+            )
             resampled = weights @ rows
         listings = np.bincount(ranked.indices, minlength=ranked.shape[1])
         return cls(
-            np.eye(len(BANDS))[bands].T @ rows, np.square(values).sum(axis=0), resampled, listings, filled
+            np.eye(len(BANDS))[bands].T @ rows,
+            np.square(values).sum(axis=0),
+            resampled,
+            listings,
+            int((is_listed & filled).sum()),
         )
 
     def __add__(self, other: "Totals") -> "Totals":
@@ -96,3 +124,27 @@ class Totals:
             "novelty": float(self.listings @ surprise) / rows,
             "fallback_share": self.filled / rows,
         }
+
+
+class Metric(NamedTuple):
+    model: str
+    metric: str
+    k: int
+    value: float
+    standard_error: float | None
+
+
+def rows_of(
+    totals: Totals, model: str, k: int, prefix: str = "", more: Mapping[str, float] = {}
+) -> list[Metric]:
+    """None where no user was tested."""
+    values, errors = totals.means | dict(more), totals.standard_errors
+    return [
+        Metric(model, prefix + name, k, value, errors.get(name))
+        for name, value in values.items()
+        if totals.users
+    ]
+
+
+def as_table(rows: Iterable[Metric], run_id: str) -> pa.Table:
+    return pa.Table.from_pylist([{tables.RUN: run_id, **row._asdict()} for row in rows], tables.METRICS)

@@ -6,7 +6,6 @@ contract's. Features follow, and then users, by id.
 
 from functools import partial, reduce
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from graphframes import GraphFrame
@@ -21,14 +20,14 @@ from cobuy.graph import edges, kinds, orders, vertices
 from cobuy.graph.baskets import pack_baskets
 from cobuy.graph.demand import fit_demand
 from cobuy.graph.features import number_features
-from cobuy.graph.graph import Graph, GraphMetadata
+from cobuy.graph.graph import Graph, GraphMetadata, numbered_items
 from cobuy.graph.log import Log
 from cobuy.ingest.cleaning.times import SECOND
 from cobuy.spark import arrow
 from cobuy.spark.steps import cached, labeled
 from cobuy.tables import BASKET, ITEM, RELATIONSHIP, USER
 
-_LIST_ENTRIES = 100  # what a row costs, beside its edges, when blocks are sized
+LIST_ENTRIES = 100  # what a row costs, beside its edges, when blocks are sized
 _BROADCAST_USERS = 2_000_000
 
 
@@ -58,15 +57,15 @@ def build_graph(engine: Engine, log: Log, settings: Settings, more_users: DataFr
 
     with labeled(spark, "user numbers"):
         users = cached(vertices.numbered(degrees, user_count, first_user))
-    item_ids = F.broadcast(
-        arrow.from_table(spark, pa.table({ITEM: catalog[ITEM], "dst": np.arange(len(catalog))}))
-    )
+    item_ids = numbered_items(spark, catalog)
     user_ids = users.select(F.col("key").alias(USER), F.col("id").alias("src"))
     user_ids = user_ids.hint("broadcast" if user_count <= _BROADCAST_USERS else "merge")
     user_vertices = users.select("id", F.lit(tables.USER_KIND).alias("kind"), "key", "degree")
     frame = GraphFrame(
         arrow.from_table(spark, features.vertices(catalog[ITEM], item_stats["buyers"])).union(user_vertices),
-        arrow.from_table(spark, features.edges()).union(_numbered_edges(interactions, user_ids, item_ids)),
+        arrow.from_table(spark, features.edges()).unionByName(
+            numbered_edges(interactions, user_ids, item_ids), allowMissingColumns=True
+        ),
     )
 
     totals = {name: pc.sum(found[name]).as_py() or 0 for name in vertices.TALLIES}
@@ -82,10 +81,10 @@ def build_graph(engine: Engine, log: Log, settings: Settings, more_users: DataFr
     }
     if crawlers is not None:
         theirs = interactions.join(crawlers, USER, "left_semi")
-        counts["edges"] += _numbered_edges(theirs, user_ids, item_ids).count()
-    list_entries = max(_LIST_ENTRIES, 3 * settings.recommend.k) * user_count
+        counts["edges"] += numbered_edges(theirs, user_ids, item_ids).count()
+    list_entries = max(LIST_ENTRIES, 3 * settings.recommend.k) * user_count
     metadata = GraphMetadata(
-        item_bounds=engine.weighted_axis(fans + _LIST_ENTRIES).bounds,
+        item_bounds=engine.weighted_axis(fans + LIST_ENTRIES).bounds,
         user_bounds=engine.axis(user_count, counts["edges"] + list_entries).bounds,
         first_user=first_user,
         kinds=kinds.mask(name for name in kinds.BITS if totals[name]),
@@ -125,14 +124,14 @@ def _item_stats(log: Log, interactions: DataFrame, guest_lines: DataFrame | None
     return found.join(demand.items, ITEM, join_type="left outer"), demand.half_life
 
 
-def _numbered_edges(interactions: DataFrame, user_ids: DataFrame, item_ids: DataFrame) -> DataFrame:
+def numbered_edges(interactions: DataFrame, user_ids: DataFrame, item_ids: DataFrame) -> DataFrame:
     return (
         interactions.where(F.col("kind").isNotNull())
         .join(user_ids, USER, "inner")
         .join(item_ids, ITEM, "inner")
         .withColumn(RELATIONSHIP, edges.relationship_of(F.col("kind")))
         .withColumn("weight", F.col("weight").cast("double"))
-        .select(*tables.EDGES.names)
+        .select(*tables.EDGES.names, edges.BETWEEN)
     )
 
 

@@ -8,8 +8,10 @@ from cobuy import tables
 from cobuy.graph import kinds
 from cobuy.graph.log import Log
 from cobuy.graph.returns import PAIR, net_pairs
+from cobuy.graph.timeline import MOST_EVENTS
 from cobuy.tables import BASKET, EVENT, PURCHASE, RATING, RELATIONSHIP, RETURN, TIME, USER
 
+BETWEEN = "between"  # the seconds of an edge's events between its first and last. It is not published.
 _KINDS = {PURCHASE: kinds.PURCHASE, tables.CART: kinds.CART, tables.VIEW: kinds.VIEW, RETURN: kinds.RETURN}
 
 
@@ -33,6 +35,7 @@ def interactions(log: Log, partitions: int) -> DataFrame:
             _weight(log).alias("weight"),
             F.min(TIME).alias("first_at"),
             F.max(TIME).alias("last_at"),
+            _between(log).alias(BETWEEN),
             F.max(log.survey.earlier_time()).alias("earlier_at"),
             (latest_rating if RATING in log.survey.filled else F.lit(None)).cast("double").alias(RATING),
         )
@@ -60,6 +63,14 @@ def _weight(log: Log) -> Column:
         return F.count("*")  # stored events are distinct, and these can differ in nothing but their times
     is_purchase = F.col(EVENT) == kinds.PURCHASE
     return F.count_distinct(F.when(is_purchase, order_key())) + F.count_if(~is_purchase)
+
+
+def _between(log: Log) -> Column:
+    if not log.survey.days:
+        return F.lit(None).cast("array<long>")
+    latest_first = F.sort_array(F.collect_set(F.unix_seconds(TIME)), asc=False)
+    count = F.least(F.size(latest_first), F.lit(MOST_EVENTS)) - 2
+    return F.when(count > 0, F.slice(latest_first, 2, count))
 
 
 def _kind(liked_from: float) -> Column:

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
 from graphframes import GraphFrame
 from numpy.typing import NDArray
 from pydantic import BaseModel
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import to_arrow_schema
 from scipy.sparse import csr_array
@@ -21,9 +21,10 @@ from cobuy.engine.blocks import Axis, Blocks, Engine
 from cobuy.engine.hashing import hash_keys
 from cobuy.engine.matrix import Matrix
 from cobuy.graph import kinds
-from cobuy.graph.edges import with_liked
+from cobuy.graph.edges import BETWEEN, with_liked
 from cobuy.graph.features import Features
-from cobuy.graph.history import UNKNOWN_AGE, History
+from cobuy.graph.history import History
+from cobuy.graph.timeline import UNKNOWN_AGE
 from cobuy.ingest.cleaning.times import SECOND
 from cobuy.spark import arrow
 from cobuy.store.location import Location
@@ -63,6 +64,21 @@ class Graph:
         # What the plain models learn from: purchases or, in a log without them, any interest.
         self.strongest = kinds.PURCHASE if self.metadata.kinds & kinds.PURCHASE else kinds.INTEREST
 
+    @property
+    def has_repeats(self) -> bool:
+        """Whether anyone bought an item again."""
+        return bool(self.item_stats["repeat_buyers"].to_numpy().any())
+
+    @cached_property
+    def user_ids(self) -> DataFrame:
+        """(user_id, src)"""
+        users = self.frame.vertices.where(F.col("id") >= self.metadata.first_user)
+        return users.select(F.col("key").alias(tables.USER), F.col("id").alias("src"))
+
+    @cached_property
+    def item_ids(self) -> DataFrame:
+        return numbered_items(self.engine.spark, self.catalog)
+
     @cached_property
     def user_edges(self) -> DataFrame:
         """The edges from users to items, with their `kind`, `liked` and `crawler`."""
@@ -70,6 +86,11 @@ class Graph:
 
     @cached_property
     def history(self) -> Blocks[History]:
+        vertices = self.users.load(lambda span: np.arange(span.start, span.stop))
+        return self.histories(self.user_edges, vertices, self.metadata.end)
+
+    def histories(self, edges: DataFrame, vertices: Blocks[NDArray], end: int | None) -> Blocks[History]:
+        """Edges like `user_edges`, from the users that are the rows of `vertices`, with ages before `end`."""
         columns = [
             F.col("dst").cast("int").alias("item"),
             F.col("kind"),
@@ -78,39 +99,32 @@ class Graph:
         ]
         if self.metadata.counts.get("rated"):
             columns.append(F.when(~F.col("crawler"), F.col("rating")).cast("float").alias("rating"))
-        if self.with_ages and self.metadata.end is not None:
+        if self.with_ages and end is not None:
+
+            def age(seconds: Column) -> Column:
+                return F.least(end // SECOND - seconds, F.lit(UNKNOWN_AGE - 1)).cast("int")
+
             for name, time in (("first_age", "first_at"), ("last_age", "last_at")):
-                age = F.lit(self.metadata.end // SECOND) - F.unix_seconds(time)
-                columns.append(F.when(age < UNKNOWN_AGE, age).cast("int").alias(name))
-        width = self.items.size
-        return (
-            self.pack(self.user_edges, columns)
-            .map(lambda edges, span: History.of(edges, len(span), width), self.users.ranges())
-            .persist()
-        )
+                columns.append(F.when(F.col(time).isNotNull(), age(F.unix_seconds(time))).alias(name))
+            columns.append(F.transform(BETWEEN, age).alias("ages"))
+        unpack = partial(History.of, items=self.items.size, with_timeline=self.with_ages)
+        return self.pack(edges, columns, vertices.axis).map(unpack, vertices).persist()
 
     @cached_property
     def user_keys(self) -> Blocks[pa.Array]:
         """Null where a user was erased."""
-        users = self.frame.vertices.where(F.col("id") >= self.metadata.first_user).withColumn(
-            "src", F.col("id")
-        )
 
         def by_row(found: pa.Table, span: range) -> pa.Array:
             places = np.full(len(span), -1)
             places[found["row"].to_numpy()] = np.arange(len(found))
-            return found["key"].combine_chunks().take(pa.array(places, mask=places < 0))
+            return found[tables.USER].combine_chunks().take(pa.array(places, mask=places < 0))
 
-        return self.pack(users, [F.col("key")]).map(by_row, self.users.ranges()).persist()
+        return self.pack(self.user_ids, [F.col(tables.USER)]).map(by_row, self.users.ranges()).persist()
 
-    def pack(self, rows: DataFrame, columns: list[Column]) -> Blocks[pa.Table]:
+    def pack(self, rows: DataFrame, columns: list[Column], users: Axis | None = None) -> Blocks[pa.Table]:
         """The columns of rows whose `src` is a user, behind that user's `row` within their block."""
         numbered = rows.select((F.col("src") - self.metadata.first_user).cast("int").alias("row"), *columns)
-        return self.users.pack(
-            numbered,
-            to_arrow_schema(numbered.schema),
-            lambda span, table: table.set_column(0, "row", pa.array(table["row"].to_numpy() - span.start)),
-        )
+        return (users or self.users).pack_rows(numbered, to_arrow_schema(numbered.schema))
 
     @cached_property
     def baskets(self) -> Matrix | None:
@@ -154,8 +168,24 @@ class Graph:
         """A users x items matrix from blocks that have no more entries than the histories."""
         return Matrix(blocks, self.items, self.metadata.counts.get("edges", 0))
 
+    def vertices_of(self, query_users: Blocks[History]) -> Matrix:
+        """Query users x the graph's users, with a one where they are the same."""
+        width = self.users.size
+
+        def block(history: History) -> csr_array:
+            known = np.flatnonzero(history.vertices >= 0)
+            return csr.from_rows(known, history.vertices[known], 1, (len(history.vertices), width))
+
+        return Matrix(query_users.map(block), self.users, query_users.axis.size)
+
     def with_history(self, history: Blocks[History]) -> "Graph":
         """The same vertices, with other blocks of edges between users and items."""
         other = copy(self)
         vars(other).update(history=history, features=self.features, _matrices={})
         return other
+
+
+def numbered_items(spark: SparkSession, catalog: pa.Table) -> DataFrame:
+    """(item_id, dst)"""
+    numbers = pa.table({tables.ITEM: catalog[tables.ITEM], "dst": np.arange(len(catalog))})
+    return F.broadcast(arrow.from_table(spark, numbers))

@@ -3,19 +3,17 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow as pa
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 from scipy.sparse import csr_array
 
 from cobuy.config.modeling import EvaluateSettings
-from cobuy.engine import csr
 from cobuy.engine.blocks import Blocks
 from cobuy.errors import CobuyError
 from cobuy.graph.edges import PAIR
 from cobuy.graph.graph import Graph
 from cobuy.graph.log import Log, Survey
-from cobuy.graph.products import by_product
+from cobuy.graph.users import as_matrix
 from cobuy.ingest import period
 from cobuy.ingest.cleaning.times import DAY
 from cobuy.spark.steps import cached
@@ -34,39 +32,29 @@ class Split:
     is_given: bool = False
 
 
-def hold_out(pairs: DataFrame, user: str, order: Column, share: float, eligible: Column) -> DataFrame:
-    """The last `share` of each user's eligible pairs, by `order`: at least one, with ties, and never all pairs."""
+def hold_out(pairs: DataFrame, user: str, order: Column, share: float) -> DataFrame:
+    """The last `share` of each user's pairs, by `order`: at least one, with ties, and never all."""
     history = Window.partitionBy(user)
-    from_end = history.orderBy(eligible.desc(), order.desc_nulls_last())
-    quota = F.greatest(F.lit(1), share * F.count_if(eligible).over(history))
-    is_held = eligible & (F.rank().over(from_end) - 1 < quota) & (F.cume_dist().over(from_end) < 1)
+    from_end = history.orderBy(order.desc_nulls_last())
+    quota = F.greatest(F.lit(1), share * F.count("*").over(history))
+    is_held = (F.rank().over(from_end) - 1 < quota) & (F.cume_dist().over(from_end) < 1)
     return pairs.withColumn("held", is_held).where("held").drop("held")
 
 
-def validation_pairs(graph: Graph, seed: int, latest: bool) -> Blocks[csr_array]:
-    """A tenth of each user's pairs: the `latest` of the strongest kind that they like, or else a random one."""
-    edges = graph.user_edges.where(F.col("liked") if latest else F.col("liked") | F.col("rating").isNotNull())
-    pairs = (
-        edges.repartition("src")
-        .groupBy("src", "dst")
-        .agg(F.min("kind").alias("kind"), F.min_by("first_at", "kind").alias("since"))
-    )
-    pairs = pairs.withColumn("strongest", F.min("kind").over(Window.partitionBy("src")))
-    order = F.col("since") if latest and graph.has_times else F.xxhash64("src", "dst", F.lit(seed))
-    eligible = F.col("kind") == F.col("strongest") if latest else F.lit(True)
-    held, width = hold_out(pairs, "src", order, _VALIDATION_SHARE, eligible), graph.items.size
+def validation_pairs(graph: Graph, seed: int) -> Blocks[csr_array]:
+    """A seeded tenth of the pairs that each user likes or rated."""
+    pairs = graph.user_edges.where(F.col("liked") | F.col("rating").isNotNull()).select("src", "dst")
+    order, width = F.xxhash64("src", "dst", F.lit(seed)), graph.items.size
+    held = hold_out(pairs.repartition("src").distinct(), "src", order, _VALIDATION_SHARE)
 
-    def block(found: pa.Table, span: range) -> csr_array:
-        places = found["row"].to_numpy(), found["dst"].to_numpy()
-        return csr.typed(csr_array((np.ones(len(found)), places), (len(span), width)))
-
-    return graph.pack(held, [F.col("dst")]).map(block, graph.users.ranges())
+    packed = graph.pack(held, [F.col("dst")])
+    return packed.map(lambda found, span: as_matrix(found, (len(span), width)), graph.users.ranges())
 
 
 def split_log(log: Log, settings: EvaluateSettings, test: DataFrame | None = None) -> Split:
     """The events to learn from and those to predict. `test` holds rows of `events`, if they are given."""
     if test is not None:
-        given = by_product(test, log.products.aliases(test))
+        given = log.conform(test)
         return replace(_split("the test events", log, log, given), is_given=True)
     if settings.split in ("time", "last") and not log.survey.days:
         raise CobuyError(
@@ -108,7 +96,7 @@ def _per_user(log: Log, relevant: DataFrame, settings: EvaluateSettings) -> Spli
     pairs = relevant.groupBy(*PAIR).agg(F.min(TIME).alias("since"))
     at_random, is_last = F.xxhash64(*PAIR, F.lit(settings.seed)), settings.split == "last"
     order, share = (F.struct("since", at_random), 0.0) if is_last else (at_random, settings.share)
-    held = cached(hold_out(pairs, USER, order, share, eligible=F.lit(True)))
+    held = cached(hold_out(pairs, USER, order, share))
     train = log.events.join(held, PAIR, "left_anti")
     if is_last:
         is_later = F.coalesce(F.col(TIME) > F.col("since"), F.lit(False))

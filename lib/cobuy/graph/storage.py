@@ -6,12 +6,14 @@ from graphframes import GraphFrame
 
 from cobuy import tables
 from cobuy.engine.blocks import Engine
+from cobuy.graph.edges import BETWEEN
 from cobuy.graph.graph import Graph, GraphMetadata
 from cobuy.spark.steps import labeled
 from cobuy.store.location import Location
 from cobuy.store.matrices import load_matrices, save_matrices
 from cobuy.store.staging import read_staged, stage_frame, write_part
 
+_BETWEEN = pa.field(BETWEEN, pa.list_(pa.int64()))
 _METADATA, _ITEM_STATS = "shape.json", "facts.parquet"
 
 
@@ -28,7 +30,10 @@ def save_graph(graph: Graph, folder: Location) -> None:
 def load_graph(engine: Engine, folder: Location) -> Graph:
     return Graph(
         engine,
-        GraphFrame(*(read_staged(engine.spark, folder / name) for name in ("vertices", "edges"))),
+        GraphFrame(
+            read_staged(engine.spark, folder / "vertices"),
+            read_staged(engine.spark, folder / "edges", _BETWEEN),
+        ),
         GraphMetadata.model_validate((folder / _METADATA).read_json()),
         load_catalog(folder),
         (folder / _ITEM_STATS).read_parquet(),

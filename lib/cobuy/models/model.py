@@ -37,7 +37,11 @@ class Model(ABC):
     name: ClassVar[str]
     needs: ClassVar[Needs] = Needs()
     search_space: ClassVar[SearchSpace] = {}
-    blended: ClassVar[tuple[Signal, ...]] = ()  # all the signals that it can have, if there are several
+
+    @property
+    def blended(self) -> tuple[Signal, ...]:
+        """All the signals that it can have, if there are several."""
+        return ()
 
     def check(self) -> None:  # noqa: B027
         """Raise before any work is done if this machine cannot fit it."""
@@ -48,4 +52,4 @@ class Model(ABC):
 
     @abstractmethod
     def score(self, graph: Graph, fitted: Matrices, query_users: Blocks[History]) -> dict[Signal, Scores]:
-        """Scores for the users whose rows of `query_users` are not empty."""
+        """Scores for the users whose rows of `query_users` are not empty. They may be others than the graph's."""

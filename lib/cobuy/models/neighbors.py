@@ -35,11 +35,11 @@ def item_neighbors(matrix: Matrix, measure: Measure, k: int) -> Matrix:
     return top_k(Product(matrix.T, matrix, measure), k, Mask.off_diagonal(matrix.T))
 
 
-def user_neighbors(graph: Graph, matrix: Matrix, measure: Measure, k: int, fanout: int) -> Matrix:
-    """Each user's k most similar other users. An item links about `fanout` of its users at most."""
-    return top_k(
-        Product(matrix, sample_users(graph, matrix, fanout).T, measure), k, Mask.off_diagonal(matrix)
-    )
+def user_neighbors(graph: Graph, query_users: Blocks[History], settings: SimilaritySettings) -> Matrix:
+    """Each user's most similar other users. An item links about `max_fanout` of its users at most."""
+    others = sample_users(graph, weighted(graph, graph.history, settings), settings.max_fanout)
+    product = Product(weighted(graph, query_users, settings), others.T, measure_of(settings))
+    return top_k(product, settings.neighbors, Mask(graph.vertices_of(query_users)))
 
 
 def sample_users(graph: Graph, matrix: Matrix, limit: int, degrees: NDArray | None = None) -> Matrix:

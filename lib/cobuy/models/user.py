@@ -5,7 +5,7 @@ from cobuy.engine.product import Product
 from cobuy.graph.graph import Graph
 from cobuy.graph.history import History
 from cobuy.models.model import USER_NEIGHBORS, Matrices, Model
-from cobuy.models.neighbors import NEIGHBORHOOD, measure_of, user_neighbors, weighted
+from cobuy.models.neighbors import NEIGHBORHOOD, user_neighbors, weighted
 from cobuy.models.signal import Scores, Signal
 
 
@@ -14,14 +14,10 @@ class UserNeighbors(Model):
     search_space = NEIGHBORHOOD
 
     def fit(self, graph: Graph) -> Matrices:
-        similarity = self.settings.similarity
-        matrix, measure = weighted(graph, graph.history, similarity), measure_of(similarity)
-        return {
-            USER_NEIGHBORS: user_neighbors(
-                graph, matrix, measure, similarity.neighbors, similarity.max_fanout
-            )
-        }
+        return {USER_NEIGHBORS: user_neighbors(graph, graph.history, self.settings.similarity)}
 
     def score(self, graph: Graph, fitted: Matrices, query_users: Blocks[History]) -> dict[Signal, Scores]:
-        everyone = weighted(graph, graph.history, self.settings.similarity)
-        return {Signal(name="neighbors"): Product(fitted[USER_NEIGHBORS], everyone)}
+        similarity = self.settings.similarity
+        are_fitted = query_users.axis is graph.users
+        neighbors = fitted[USER_NEIGHBORS] if are_fitted else user_neighbors(graph, query_users, similarity)
+        return {Signal(name="neighbors"): Product(neighbors, weighted(graph, graph.history, similarity))}

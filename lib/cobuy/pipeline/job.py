@@ -9,6 +9,7 @@ from pyspark.sql import SparkSession
 from cobuy.config import Settings
 from cobuy.engine.blocks import Engine
 from cobuy.graph.graph import Graph
+from cobuy.graph.kinds import PURCHASE
 from cobuy.graph.log import Log, read_log
 from cobuy.graph.storage import load_graph
 from cobuy.ingest.catalog.known import Catalog
@@ -18,11 +19,12 @@ from cobuy.models import model_of
 from cobuy.pipeline.inputs import given_catalog
 from cobuy.publish.writer import Writer
 from cobuy.recommend.recommender import Recommender
-from cobuy.recommend.rules import Rules, make_rules
 from cobuy.store.delta import Table
 from cobuy.store.frames import read_table
 from cobuy.store.location import Location
 from cobuy.store.work import Manifest, Work
+
+FITTED = "fitted"  # the model's folder
 
 
 @dataclass(frozen=True)
@@ -70,26 +72,22 @@ class Job:
     def graph(self) -> Graph:
         return self.for_model(load_graph(self.engine, self.work.folder("graph")))
 
-    @cached_property
-    def rules(self) -> Rules:
-        return make_rules(self.graph, self.settings)
-
     @property
     def fitted_folder(self) -> Location:
-        return self.work.folder("similarity") / "fitted"
+        return self.work.folder("similarity") / FITTED
 
     @cached_property
     def recommender(self) -> Recommender:
-        return Recommender.load(self.graph, self.settings, self.rules, self.fitted_folder)
+        return Recommender.load(self.graph, self.settings, self.fitted_folder)
 
     def for_model(self, graph: Graph) -> Graph:
-        graph.with_ages, graph.checkpoints = (
-            model_of(self.settings).needs.ages,
-            self.work.root / "checkpoints",
+        graph.with_ages = (
+            model_of(self.settings).needs.ages or graph.has_repeats or graph.strongest != PURCHASE
         )
+        graph.checkpoints = self.work.root / "checkpoints"
         return graph
 
     def unload(self) -> None:
         """Let go of the graph and its model, so that Spark can free their blocks and broadcasts."""
-        for name in ("graph", "rules", "recommender"):
+        for name in ("graph", "recommender"):
             vars(self).pop(name, None)

@@ -17,7 +17,7 @@ from cobuy.spark.steps import step
 from cobuy.store import runs
 from cobuy.store.location import Location
 from cobuy.store.releases import set_aside
-from cobuy.store.staging import write_part
+from cobuy.store.staging import read_rows, write_part
 from cobuy.store.work import Manifest, Work, copy_folder
 
 log = logging.getLogger(__name__)
@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 _CHANGEABLE = (
     "rules.",
     "recommend.",
+    "placements",
     "gates.",
     "publish.",
     "catalog.",
@@ -67,7 +68,7 @@ def stages_from(served: Work) -> dict[str, stages.Stage]:
         """The model's metrics and groups, under the new run's id."""
         for name, origin in served.staged().items():
             if name in ("metrics", *_GROUPS):
-                rows = pa.concat_tables(file.read_parquet() for file in origin.parquet_files())
+                rows = read_rows(origin)
                 rows = rows.drop_columns(tables.RUN).append_column(
                     tables.RUN, pa.repeat(job.work.run_id, len(rows))
                 )

@@ -1,7 +1,9 @@
 """The edge of each stage: what it reads, and what it leaves in its folder."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
@@ -10,23 +12,32 @@ from numpy.typing import NDArray
 
 from cobuy import tables
 from cobuy.engine import csr
+from cobuy.engine.blocks import Blocks
+from cobuy.evaluate.accuracy import list_metrics
+from cobuy.evaluate.live import live_metrics
+from cobuy.evaluate.metrics import as_table
+from cobuy.evaluate.pages import page_metrics
 from cobuy.evaluate.trial import TooSmallError, Trial
 from cobuy.graph.build import build_graph, require_interest
 from cobuy.graph.splits import split_log
 from cobuy.graph.storage import save_graph
+from cobuy.graph.users import Users
 from cobuy.ingest import stage as storing
 from cobuy.ingest.catalog.known import updated
 from cobuy.ingest.cleaning.times import SECOND
 from cobuy.ingest.inputs import logged_items, read_catalog
 from cobuy.ingest.layouts.names import listed
+from cobuy.models import model_of
 from cobuy.models.model import ITEM_VECTORS, USER_NEIGHBORS, USER_VECTORS
 from cobuy.pipeline.experiment import given_test
 from cobuy.pipeline.inputs import Inputs, save_catalogs
 from cobuy.pipeline.job import Job, Outcome
 from cobuy.pipeline.notes import graph_notes
+from cobuy.pipeline.yesterday import served_scores
 from cobuy.recommend import item_rows, rows
 from cobuy.recommend.lists import Lists
-from cobuy.recommend.recommender import Recommender
+from cobuy.recommend.placement import MAIN, REORDERS
+from cobuy.recommend.recommender import Recommender, placements_of
 from cobuy.spark.steps import labeled
 from cobuy.store.location import Location
 from cobuy.store.staging import stage_frame, write_part, write_tables
@@ -78,14 +89,15 @@ def graph(job: Job, folder: Location) -> Outcome:
 
 
 def similarity(job: Job, folder: Location) -> Outcome:
-    fitted = Recommender.fit(job.graph, job.settings, job.rules)
-    fitted.save(job.fitted_folder)
+    placements_of(job.graph, job.settings)  # a mistake in the rules stops the run before the fit
+    fitted = Recommender.fit(job.graph, model_of(job.settings))
+    replace(fitted, matrices={**fitted.matrices, **served_scores(job, fitted)}).save(job.fitted_folder)
     counts = stage_neighbors(job, folder)
     if fitted.blend is None:
         return Outcome(counts)
     users = fitted.blend_users
     note = (
-        f"The blend was fitted on {users:,} users."
+        f"The blend was fitted on {users:,} examples."
         if users
         else "Too few users to fit the blend: it has its fixed weights."
     )
@@ -94,21 +106,29 @@ def similarity(job: Job, folder: Location) -> Outcome:
 
 def recommend(job: Job, folder: Location) -> Outcome:
     graph, settings, run_id = job.graph, job.settings, job.work.run_id
-    lists = job.recommender.lists()
-    writes = [
-        write_tables(
-            rows.recommendations(graph, lists, settings.model.name, run_id), folder / "recommendations"
+    placements, users = placements_of(graph, settings), Users.of_graph(graph)
+    made, rules = job.recommender.ranker().lists(placements), placements[MAIN].rules
+    lists = made.map(itemgetter(MAIN))
+
+    def listed_rows(name: str) -> Blocks[pa.Table]:
+        return rows.recommendations(users, made.map(itemgetter(name)), settings.model.name, run_id)
+
+    writes = [write_tables(listed_rows(MAIN), folder / "recommendations")]
+    if REORDERS in placements:
+        writes.append(
+            write_tables(rows.reorders(users, made.map(itemgetter(REORDERS)), run_id), folder / "reorders")
         )
-    ]
+    if named := {name: listed_rows(name) for name in settings.placements}:
+        writes.append(write_tables(rows.placements(named), folder / "placements"))
     if settings.recommend.user_lists:
         writes.append(write_tables(rows.user_lists(graph, lists, run_id), folder / "user_lists"))
     with labeled(job.spark, "lists"):
         tally = lists.map(_tally, graph.user_keys, *writes).reduce(np.add)
-    for name, table in item_rows.catalog_tables(graph, job.rules, settings, run_id).items():
+    for name, table in item_rows.catalog_tables(graph, rules, settings, run_id).items():
         write_part(table, folder / name)
     counts = dict(zip(("listed_users", "list_rows", "fallback_rows"), tally[:3].tolist(), strict=True))
     blocked = {
-        each["values"]: each["counts"] for each in pc.value_counts(job.rules.reasons.drop_null()).to_pylist()
+        each["values"]: each["counts"] for each in pc.value_counts(rules.reasons.drop_null()).to_pylist()
     }
     notes = (
         [f"Items kept out of the lists: {', '.join(f'{n:,} {why}' for why, n in sorted(blocked.items()))}."]
@@ -116,7 +136,9 @@ def recommend(job: Job, folder: Location) -> Outcome:
         else []
     )
     counts |= {"listed_items": int(np.count_nonzero(tally[3:])), "blocked_items": sum(blocked.values())}
-    return Outcome(counts, [*job.rules.notes, *notes])
+    return Outcome(
+        counts, [*dict.fromkeys(note for each in placements.values() for note in each.rules.notes), *notes]
+    )
 
 
 def evaluate(job: Job, folder: Location) -> Outcome:
@@ -125,15 +147,23 @@ def evaluate(job: Job, folder: Location) -> Outcome:
     if not settings.evaluate.enabled:
         return Outcome()
     job.unload()
+    metrics = live_metrics(job.log, job.work.out, settings.evaluate.max_users)
     split = split_log(job.log, settings.evaluate, given_test(job.spark, settings))
     try:
         trial = Trial.of(job.engine, split, settings, job.for_model)
     except TooSmallError as error:
-        return Outcome(notes=[str(error)])
-    metrics, users = trial.metrics(settings, job.work.run_id)
-    write_part(metrics, folder / "metrics")
-    notes = [] if users else ["No metrics: every held-out item is one that its user's list must leave out."]
-    return Outcome({"test_users": users}, [f"Held out for evaluation: {split.description}.", *notes])
+        outcome = Outcome(notes=[str(error)])
+    else:
+        recommender = trial.fit(settings)
+        of_lists, users = list_metrics(trial, recommender)
+        metrics = [*of_lists, *page_metrics(recommender, split.test, split.relevant_events), *metrics]
+        notes = (
+            [] if users else ["No metrics for the lists: each held-out item is one that they must leave out."]
+        )
+        outcome = Outcome({"test_users": users}, [f"Held out for evaluation: {split.description}.", *notes])
+    if metrics:
+        write_part(as_table(metrics, job.work.run_id), folder / "metrics")
+    return outcome
 
 
 BY_NAME: dict[str, Stage] = {

@@ -14,13 +14,15 @@ from cobuy.spark import arrow
 from cobuy.store.delta import Table
 from cobuy.store.frames import read_table
 from cobuy.store.runs import Run, last_good
+from cobuy.store.staging import read_rows
 from cobuy.store.work import Work
-from cobuy.tables import FALLBACK
+from cobuy.tables import FALLBACK, FREQUENT
 
 # A loss smaller than this many users or items is no evidence of anything, nor is a test on fewer users.
 _FEW = 50
 # A healthy run strays by this many standard errors about once in a thousand.
 _SIGMAS = 3
+_BASELINES = {FALLBACK: "recent best sellers", FREQUENT: "customers' own most frequent items"}
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ def judge(spark: SparkSession, work: Work, run: Run, history: list[Run]) -> list
         verdicts += _collapse("coverage", "listed_items", run, last, limits.min_coverage * shortening)
     staged = work.staged()
     if "metrics" in staged and not run.fitted_in:  # a republish serves a model that has been judged
-        metrics = pa.concat_tables(file.read_parquet() for file in staged["metrics"].parquet_files())
+        metrics = read_rows(staged["metrics"])
         verdicts += _accuracies(spark, work, run, metrics, _last_fitted(history), limits)
     return verdicts
 
@@ -86,8 +88,9 @@ def _accuracies(
 ) -> Iterator[Verdict]:
     if not (ndcg := _ndcg(metrics, run)):
         return
-    if baseline := _ndcg(metrics, run, FALLBACK):
-        yield _accuracy("accuracy_vs_popular", ndcg, baseline, "popularity", limits.min_accuracy_vs_popular)
+    baselines = [(found, words) for name, words in _BASELINES.items() if (found := _ndcg(metrics, run, name))]
+    if baselines:
+        yield _accuracy("accuracy_vs_popular", ndcg, *max(baselines), limits.min_accuracy_vs_popular)
     past = Table(work.out, "metrics")
     if (
         last

@@ -12,12 +12,15 @@ from pyspark.sql import SparkSession
 
 from cobuy.store.location import Location
 from cobuy.store.work import Work
-from cobuy.tables import FALLBACK, ITEM, USER
+from cobuy.tables import FALLBACK, ITEM, SCHEMAS, USER
 
 # Up to this size the driver is done before a Spark job would have started.
 _DRIVER_BYTES = 64 << 20
 _BATCH_ROWS = 1 << 20
-_LISTED = {"recommendations": ITEM, "similar_items": "similar_item_id", "popular_items": ITEM}
+_PERSONAL = ("recommendations", "placements", "reorders")
+_LISTED = dict.fromkeys((*_PERSONAL, "popular_items", "trending_items"), ITEM) | {
+    "similar_items": "similar_item_id"
+}
 _ROWS = "rows"
 
 
@@ -47,9 +50,10 @@ def _check_file(
     blocked = pa.chunked_array(
         [chunk for part in blocked_files for chunk in part.read_parquet([ITEM])[ITEM].chunks], pa.string()
     )
-    owners = {"recommendations": [USER], "similar_items": [ITEM], "popular_items": []}[name]
+    owners = [USER] if name in _PERSONAL else [ITEM] if name == "similar_items" else []
+    others = [column for column in ("source", "placement") if column in SCHEMAS[name].names]
     counts = Counter[tuple[str, str]]()
-    for rows in _batches(file, [*owners, _LISTED[name], "rank", "score", "source"]):
+    for rows in _batches(file, [*owners, _LISTED[name], "rank", "score", *others]):
         listed = rows[_LISTED[name]]
         broken = {
             _ROWS: rows.num_rows,
@@ -61,8 +65,8 @@ def _check_file(
         }
         if name == "similar_items":
             broken["list an item beside itself"] = _count(pc.equal(rows[ITEM], listed))
-        if name == "recommendations" and not broken["lack an id or a rank"]:
-            broken |= _check_lists(rows, k)
+        if name in _PERSONAL and not broken["lack an id or a rank"]:
+            broken |= _check_lists(rows, k if name != "placements" else None)
         counts.update({(name, rule): count for rule, count in broken.items()})
     return counts
 
@@ -77,7 +81,7 @@ def _batches(file: Location, columns: list[str]) -> Iterator[pa.Table]:
             rows = pa.concat_tables([held, rows]) if held else rows
             cut = rows.num_rows
             if USER in columns and batch.num_rows == _BATCH_ROWS:
-                cut = max(0, pc.index(rows[USER], rows[USER][-1]).as_py())
+                cut = np.flatnonzero(pc.not_equal(rows[USER], rows[USER][-1]).to_numpy()).max(initial=-1) + 1
             held = rows.slice(cut)
             if cut:
                 yield rows.slice(0, cut)
@@ -85,10 +89,15 @@ def _batches(file: Location, columns: list[str]) -> Iterator[pa.Table]:
             yield held
 
 
-def _check_lists(rows: pa.Table, k: int) -> dict[str, int]:
-    users, items = rows[USER], rows[ITEM].combine_chunks().dictionary_encode().indices.to_numpy()
+def _check_lists(rows: pa.Table, k: int | None) -> dict[str, int]:
+    users = rows[USER]
+    if "placement" in rows.column_names:
+        users = pc.binary_join_element_wise(rows["placement"].cast(pa.string()), users, " ")
+    items = rows[ITEM].combine_chunks().dictionary_encode().indices.to_numpy()
     ranks, scores = rows["rank"].to_numpy(), rows["score"].to_numpy()
-    is_fallback = pc.equal(rows["source"], FALLBACK).fill_null(False).to_numpy()
+    is_fallback = np.zeros(len(rows), bool)
+    if "source" in rows.column_names:
+        is_fallback = pc.equal(rows["source"], FALLBACK).fill_null(False).to_numpy()
     follows = np.asarray(pc.equal(users[1:], users[:-1]), bool)
     begins = np.concatenate([[True], ~follows])
     expected = np.concatenate([[1], np.where(follows, ranks[:-1] + 1, 1)])
@@ -98,7 +107,7 @@ def _check_lists(rows: pa.Table, k: int) -> dict[str, int]:
         "break the ranks 1, 2, 3...": int((ranks != expected).sum()),
         "start a second list for one user": int(begins.sum())
         - pc.count_distinct(users.filter(begins)).as_py(),
-        f"rank beyond {k}": int((ranks > k).sum()),
+        f"rank beyond {k}": int((ranks > k).sum()) if k else 0,
         "repeat an item in a list": int((pairs[1:] == pairs[:-1]).sum()),
         "score above the row before": int((model_row & ~is_fallback[:-1] & (scores[1:] > scores[:-1])).sum()),
         "follow a fallback row": int((model_row & is_fallback[:-1]).sum()),

@@ -9,7 +9,13 @@ from cobuy.store.delta import Table
 from cobuy.store.location import Location
 from cobuy.tables import RUN
 
-_SHOWN = ("precision", "recall", "ndcg", "map", "hit_rate", "coverage", "rmse", "mae")
+_QUESTIONS = {
+    "new_ndcg": "first purchases",
+    "repeat_ndcg": "repeat purchases",
+    "page_ndcg": "product pages",
+    "live_ndcg": "events since the last run",
+}
+_SHOWN = ("precision", "recall", "ndcg", "map", "mrr", "hit_rate", "coverage", "rmse", "mae")
 
 
 def summarize(out: Location) -> str:
@@ -29,11 +35,15 @@ def summarize(out: Location) -> str:
         )
         lines.insert(1, f"Read {counts['rows_read']:,} rows: {fates}. {earlier}")
     metrics = Table(out, "metrics").read().filter(pc.field(RUN) == run.run_id).to_pylist()
-    if not metrics:
-        return "\n".join(lines + [note for note in run.notes if note.startswith("No metrics")])
     models: dict[str, dict[str, object]] = {}
     for row in metrics:
         if row["metric"] in _SHOWN:
             models.setdefault(row["model"], {"model": row["model"]})[row["metric"]] = row["value"]
-    heading = f"\nAccuracy at {metrics[0]['k']}, over {counts['test_users']:,} test users:"
-    return "\n".join([*lines, heading, render(pa.Table.from_pylist(list(models.values())))])
+    if models:
+        heading = f"\nAccuracy at {run.settings['recommend']['k']}, over {counts['test_users']:,} test users:"
+        lines += [heading, render(pa.Table.from_pylist(list(models.values())))]
+    lines += [note for note in run.notes if note.startswith("No metrics")]
+    for metric, question in _QUESTIONS.items():
+        if found := [f"{row['model']} {row['value']:.4f}" for row in metrics if row["metric"] == metric]:
+            lines.append(f"NDCG on {question}: {', '.join(found)}")
+    return "\n".join(lines)

@@ -5,6 +5,7 @@ import math
 import pyarrow as pa
 
 from cobuy.query.answer import Answer, counted
+from cobuy.query.reorders import reorders_of
 from cobuy.query.snapshot import Out, Snapshot
 from cobuy.tables import (
     CARTS,
@@ -35,7 +36,8 @@ _FAVORITES_FROM = 1000
 
 def show_user(out: Out, user_id: str, limit: int = 20) -> Answer:
     """`limit` cuts the history and the similar users. An unknown user gets the popular items."""
-    shop, user = Snapshot(out), user_id.strip()
+    shop = Snapshot(out)
+    user = shop.user_of(user_id)
     vertex = shop.vertex(USER_KIND, user)
     history = history_of(shop, vertex["id"] if vertex else None)
     segment = shop.select(
@@ -54,6 +56,7 @@ def show_user(out: Out, user_id: str, limit: int = 20) -> Answer:
         note = f"Run {shop.run.run_id} does not know the user {user}. Unknown users get the popular items."
     parts = {
         "recommendations": shop.titled(list_of(shop, user) if vertex else _popular(shop)),
+        "reorders": shop.titled(reorders_of(shop, user)),
         "history": shop.titled(history.slice(0, limit).drop_columns("vertex")),
         "segment": segment,
         "favorite_features": _favorites(shop, history),

@@ -7,9 +7,10 @@ import pyarrow as pa
 
 from cobuy.query.answer import Answer, counted
 from cobuy.query.items import Item, find_item
+from cobuy.query.reorders import reorders_of
 from cobuy.query.snapshot import Out, Snapshot
 from cobuy.query.users import ACTIONS, history_of, list_of
-from cobuy.tables import EXCLUDED, FALLBACK, REJECTIONS, RELATED, USER_KIND
+from cobuy.tables import COMPLEMENTS, EXCLUDED, FALLBACK, REJECTIONS, RELATED, USER_KIND
 
 _VERDICT = pa.schema({"listed": pa.bool_(), "reason": pa.string(), "rank": pa.int32(), "score": pa.float64()})
 _SHARES = pa.schema({"signal": pa.string(), "percent": pa.int32()})
@@ -25,10 +26,12 @@ _EVIDENCE = pa.schema(
 )
 _REJECTED = [ACTIONS[name] for name in REJECTIONS]
 _MOST_EVIDENCE = 10
+_BLOCKED = {"draft": "a draft", "total row": "the catalog's total row"}
 
 
 def show_why(out: Out, user_id: str, item_id: str) -> Answer:
-    shop, user = Snapshot(out), user_id.strip()
+    shop = Snapshot(out)
+    user = shop.user_of(user_id)
     item, vertex = find_item(shop, item_id), shop.vertex(USER_KIND, user)
     history = history_of(shop, vertex["id"] if vertex else None).to_pylist()
     row = item and shop.first(
@@ -58,7 +61,11 @@ def show_why(out: Out, user_id: str, item_id: str) -> Answer:
         ),
         "history_behind_it": shop.titled(pa.Table.from_pylist(evidence, _EVIDENCE)),
     }
-    return Answer(parts, [note])
+    reorders = (each for each in reorders_of(shop, user).to_pylist() if item and each["item_id"] == item.key)
+    return Answer(
+        parts,
+        [note, *(f"It is number {each['rank']} of their reorders: {each['habit']}." for each in reorders)],
+    )
 
 
 def _for(shop: Snapshot, row: dict[str, Any]) -> tuple[str, str]:
@@ -67,7 +74,9 @@ def _for(shop: Snapshot, row: dict[str, Any]) -> tuple[str, str]:
             return FALLBACK, "it is popular, and the model ranks by nothing else"
         return FALLBACK, "the model had too few items for this user, and popular ones fill the list"
     cause = f"the {row['source']} model scores it {row['score']:.4g}"
-    if because := row["because_item_id"]:
+    if row["because_item_id"] == row["item_id"]:
+        cause += ", and it is in their own history"
+    elif because := row["because_item_id"]:
         title = shop.titles([because]).get(because)
         cause += f". Of their history, {because}{f' ({title})' if title else ''} adds most"
     return row["source"], cause
@@ -75,7 +84,7 @@ def _for(shop: Snapshot, row: dict[str, Any]) -> tuple[str, str]:
 
 def _against(shop: Snapshot, user: str, item: Item, history: list[dict[str, Any]]) -> tuple[str, str]:
     if item.blocked:
-        return item.blocked, f"it is {item.blocked}, so no list holds it"
+        return item.blocked, f"it is {_BLOCKED.get(item.blocked, item.blocked)}, so no list holds it"
     done, exclude = (
         {row["action"] for row in history if row["item_id"] == item.key},
         shop.setting("recommend.exclude"),
@@ -126,9 +135,9 @@ def _evidence(
         actions.setdefault(row["item_id"], []).append(row["action"])
     links = shop.rows(
         """select similar_item_id as item_id, relation, score, cooccurrences from similar_items
-        where item_id = $item and relation != $related order by rank, relation""",
+        where item_id = $item and relation not in ($derived) order by rank, relation""",
         item=item.key,
-        related=RELATED,
+        derived=[RELATED, COMPLEMENTS],
     )
     found: dict[str, dict[str, Any]] = {strongest: {}} if strongest else {}
     for link in links:

@@ -13,38 +13,46 @@ from cobuy.engine.kernels.select import kernel, u
 
 # Constant for a user, these tell the hidden layer how far to trust the signals.
 CONTEXT = ("history_length", "evidence")
-_HIDDEN = 24
+_HIDDEN = 32
 _CHUNK = 512
+_GATHERED = 1 << 14  # candidates at a time
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Some of the blend's inputs. Those of an item or a user are held once, and not for each candidate."""
+
+    names: tuple[str, ...]
+    values: NDArray  # names x anything
+    places: NDArray | None = None  # each candidate's column of `values`, unless it has one of its own
+
+    @classmethod
+    def of(cls, values: Mapping[str, NDArray], places: NDArray | None = None) -> "Inputs":
+        return cls(tuple(values), np.array(list(values.values()), np.float32), places)
 
 
 @dataclass(frozen=True)
 class Candidates:
-    pairs: csr_array  # users x items
-    signals: tuple[str, ...]
-    inputs: NDArray  # (signals, then CONTEXT) x entries of `pairs`
+    # Users x items. The value is 1 where the signals put an item forward, and 0 where it was only asked about.
+    pairs: csr_array
+    is_own: NDArray
+    groups: tuple[Inputs, ...]
 
-    @classmethod
-    def of(
-        cls,
-        pairs: csr_array,
-        signals: tuple[str, ...],
-        sums: Mapping[str, NDArray],
-        per_item: Mapping[str, NDArray],
-        lengths: NDArray,
-    ) -> "Candidates":
-        """A product's sum counts by its ratio to the mean over the user's candidates."""
-        inputs, means = np.empty((len(signals) + len(CONTEXT), pairs.nnz), np.float32), []
-        for row, name in zip(inputs, signals, strict=False):
-            if name in per_item:
-                row[:] = per_item[name][pairs.indices]
-                continue
-            np.maximum(sums[name], 0, out=row)
-            means.append(csr.row_means(pairs, row))
-            row /= csr.per_entry(pairs, means[-1] + np.float32(1e-20))
-            np.log1p(row, out=row)
-        inputs[-2] = csr.per_entry(pairs, np.log(np.maximum(lengths, 1)))
-        inputs[-1] = csr.per_entry(pairs, np.log(means[0] + 1e-3))
-        return cls(pairs, signals, inputs)
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(name for group in self.groups for name in group.names)
+
+    def inputs(self, chosen: NDArray | slice) -> NDArray:
+        """Names x the chosen candidates."""
+        return np.concatenate(
+            [
+                each.values[:, chosen]
+                if each.places is None
+                else each.values.take(each.places[chosen], axis=1)
+                for each in self.groups
+                if each.names
+            ]
+        )
 
 
 @dataclass(frozen=True)
@@ -61,13 +69,11 @@ class Blend:
     @classmethod
     def fixed(cls, weights: Mapping[str, float]) -> "Blend":
         """The given weights, beside a hidden layer that is switched off."""
-        linear = np.array([*weights.values(), *(0 for _ in CONTEXT)], np.float32)
+        linear = np.array(list(weights.values()), np.float32)
         inner = (
             np.random.default_rng(0).standard_normal((len(linear), _HIDDEN), np.float32) / len(linear) ** 0.5
         )
-        return cls(
-            (*weights, *CONTEXT), np.zeros_like(linear), linear, inner, *np.zeros((2, _HIDDEN), np.float32)
-        )
+        return cls(tuple(weights), np.zeros_like(linear), linear, inner, *np.zeros((2, _HIDDEN), np.float32))
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Blend":
@@ -87,31 +93,35 @@ class Blend:
         }
 
     def probabilities(self, found: Candidates) -> csr_array:
-        """A softmax over each user's candidates."""
-        center, linear, inner = self._aligned(found)
-        scores = _forward(found.inputs, center, linear, inner, self.bias, self.outer)
-        return csr.with_values(found.pairs, softmax(found.pairs, scores))
+        """A softmax over the items that were put forward. Others are on its scale, and change nothing."""
+        pairs, weights = found.pairs, (*self._aligned(found), self.bias, self.outer)
+        scores = np.empty(pairs.nnz, np.float32)
+        for start in range(0, pairs.nnz, _GATHERED):
+            chosen = slice(start, start + _GATHERED)
+            scores[chosen] = _forward(found.inputs(chosen), *weights).round(4)  # so that equals tie
+        return csr.with_values(pairs, softmax(pairs, scores, among=pairs.data > 0))
 
     def parts(self, found: Candidates, positions: NDArray) -> NDArray:
-        """Candidates x signals: how far each signal lifts the candidate above the user's average one."""
+        """Candidates x inputs: how far each input lifts the candidate above the average one."""
         center, linear, inner = self._aligned(found)
-        inputs, users = found.inputs[:, positions].T, csr.row_numbers(found.pairs)[positions]
-        active = (inputs - center) @ inner + self.bias > 0
-        slopes = linear + (active * self.outer) @ inner.T
-        usual = np.column_stack([csr.row_means(found.pairs, row) for row in found.inputs])[users]
-        return np.maximum(slopes * (inputs - usual), 0)[:, : len(found.signals)]
+        z = found.inputs(positions).T - center
+        slopes = linear + ((z @ inner + self.bias > 0) * self.outer) @ inner.T
+        return slopes * z
 
     def _aligned(self, found: Candidates) -> tuple[NDArray, ...]:
         """The weights in the order of the inputs. An input that the blend never saw gets zeros."""
-        rows = [self.names.index(name) if name in self.names else -1 for name in (*found.signals, *CONTEXT)]
+        rows = [self.names.index(name) if name in self.names else -1 for name in found.names]
         return tuple(
             np.concatenate([each, 0 * each[:1]])[rows] for each in (self.center, self.linear, self.inner)
         )
 
 
-def softmax(pairs: csr_array, scores: NDArray) -> NDArray:
-    odds = np.exp(np.maximum(scores - csr.per_entry(pairs, csr.reduce_rows(pairs, scores, np.maximum)), -60))
-    return odds / csr.per_entry(pairs, csr.reduce_rows(pairs, odds))
+def softmax(pairs: csr_array, scores: NDArray, among: NDArray) -> NDArray:
+    """Each entry's odds against the sum of those in its row that are `among` the competitors."""
+    highest = csr.reduce_rows(pairs, np.where(among, scores, np.float32(-1e30)), np.maximum)
+    odds = np.exp(np.clip(scores - csr.per_entry(pairs, highest), -60, 20))
+    totals = csr.reduce_rows(csr.where(pairs, among), odds[among])
+    return odds / csr.per_entry(pairs, np.maximum(totals, 1))
 
 
 @kernel

@@ -1,63 +1,127 @@
 """The items that a model's signals put forward for each user, with every signal's value for each."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from cobuy.config import Settings
 from cobuy.engine import csr
-from cobuy.engine.blocks import Blocks
-from cobuy.engine.matrix import Matrix
+from cobuy.engine.blocks import Blocks, together
 from cobuy.engine.product import Mask, Product, score_pairs, top_k
+from cobuy.graph import kinds
+from cobuy.graph.graph import Graph
 from cobuy.graph.history import History
-from cobuy.models.signal import Scores, Signal
-from cobuy.recommend.blend import Candidates
+from cobuy.models.signal import PerOwnItem, PerUser, Scores, Signal
+from cobuy.recommend.blend import CONTEXT, Candidates, Inputs
 from cobuy.recommend.fill import Caps, fill
 
 
-def breadth(settings: Settings) -> float:
-    """How many times the usual number of candidates long lists, or caps, call for."""
-    return max(1, settings.recommend.k * (3 if settings.rules.max_per else 1) / 40)
-
-
-def gather_candidates(
-    histories: Blocks[History], signals: Mapping[Signal, Scores], mask: Mask, settings: Settings
-) -> Blocks[Candidates]:
-    """A user with nothing to go on has none."""
+def put_forward(
+    histories: Blocks[History], signals: Mapping[Signal, Scores], mask: Mask, times: float
+) -> Blocks[csr_array]:
+    """Each signal's best items. Where signals describe a user's own items, only they put those forward."""
     assert mask.excluded is not None
-    engine, width = histories.axis.engine, mask.excluded.columns.size
-    lengths = histories.map(lambda history: csr.lengths(history.liked().pairs))
-    counts = {signal.name: math.ceil(signal.candidates * breadth(settings)) for signal in signals}
-    scores = {signal.name: each for signal, each in signals.items()}
-    products = {name: each for name, each in scores.items() if isinstance(each, Product)}
-    vectors = {name: each.astype(np.float32) for name, each in scores.items() if isinstance(each, np.ndarray)}
+    width = mask.excluded.columns.size
+    counts = {signal: math.ceil(signal.candidates * times) for signal in signals if signal.candidates}
     multipliers = np.ones(width) if mask.multipliers is None else mask.multipliers
+    own = {signal: each for signal in counts if isinstance(each := signals[signal], PerOwnItem)}
+    if own:
+        met = histories.map(lambda history: csr.where(history.pairs, history.kinds != kinds.TOUCH))
+        mask = Mask(mask.excluded.map(lambda *blocks: csr.union(blocks), met), mask.multipliers)
     leaders = [
-        (_falling(vector, multipliers), counts[name]) for name, vector in vectors.items() if counts[name]
+        (_falling(each, multipliers), count)
+        for signal, count in counts.items()
+        if isinstance(each := signals[signal], np.ndarray)
     ]
-    shared, names = engine.broadcast((vectors, leaders, Caps.none(width))), tuple(scores)
+    shared = histories.axis.engine.broadcast((leaders, Caps.none(width), multipliers))
 
-    def union(excluded: csr_array, length: NDArray, *tops: csr_array) -> csr_array:
-        _, leaders, no_caps = shared.value
-        liked_by_all = [
-            fill(csr_array(excluded.shape), k, no_caps, order, excluded)[0] for order, k in leaders
-        ]
-        joined = csr.union([*tops, *liked_by_all])
-        return csr.where(joined, csr.per_entry(joined, length > 0))
+    def best_own(history: History, values: NDArray, count: int) -> csr_array:
+        pairs = csr.with_values(history.liked().pairs, values)
+        return csr.best(csr.where(pairs, (values > 0) & (shared.value[2][pairs.indices] > 0)), count)[0]
 
-    tops = [top_k(product, counts[name], mask).blocks for name, product in products.items() if counts[name]]
-    pairs = Matrix(mask.excluded.blocks.map(union, lengths, *tops), mask.excluded.columns, 0)
-    sums = {name: score_pairs(product, pairs) for name, product in products.items()}
-    sums |= {name: each(pairs) for name, each in scores.items() if callable(each)}
-    scored = list(sums)
+    def union(history: History, excluded: csr_array, *tops: csr_array) -> csr_array:
+        leaders, no_caps, _ = shared.value
+        empty = csr_array(excluded.shape)
+        joined = csr.union([*tops, *(fill(empty, k, no_caps, order, excluded)[0] for order, k in leaders)])
+        return csr.where(joined, csr.per_entry(joined, csr.lengths(history.liked().pairs) > 0))
 
-    def describe(pairs: csr_array, length: NDArray, *sums: NDArray) -> Candidates:
-        return Candidates.of(pairs, names, dict(zip(scored, sums, strict=True)), shared.value[0], length)
+    tops = [top_k(p, counts[s], mask).blocks for s in counts if isinstance(p := signals[s], Product)]
+    tops += [
+        histories.map(lambda h, v, k=counts[s]: best_own(h, v, k), each.values) for s, each in own.items()
+    ]
+    assert mask.excluded is not None
+    return histories.map(union, mask.excluded.blocks, *tops)
 
-    return pairs.blocks.map(describe, lengths, *sums.values())
+
+def describe(
+    graph: Graph,
+    histories: Blocks[History],
+    signals: Mapping[Signal, Scores],
+    usual: Blocks[csr_array],
+    asked: Sequence[Blocks[csr_array]] = (),
+) -> Blocks[Candidates]:
+    """The usual candidates and any others, with their inputs. A user with nothing to go on has none."""
+    scores = {signal.name: each for signal, each in signals.items()}
+    pairs = graph.per_user(usual.map(_with_others, *asked) if asked else usual)
+    sums = {
+        name: score_pairs(each, pairs) if isinstance(each, Product) else each(pairs)
+        for name, each in scores.items()
+        if isinstance(each, Product) or callable(each)
+    }
+    per_item = graph.engine.broadcast(
+        Inputs.of({name: each for name, each in scores.items() if isinstance(each, np.ndarray)})
+    )
+
+    def named(blocks: Mapping[str, Blocks[NDArray]]) -> Blocks[dict[str, NDArray]]:
+        names = list(blocks)
+        return together(histories, *blocks.values()).map(lambda all: dict(zip(names, all[1:], strict=True)))
+
+    def of_kind(kind: type[PerOwnItem | PerUser]) -> Blocks[dict[str, NDArray]]:
+        return named({name: each.values for name, each in scores.items() if isinstance(each, kind)})
+
+    return pairs.blocks.map(
+        lambda *blocks: _candidates(per_item.value, *blocks),
+        histories,
+        named(sums),
+        of_kind(PerOwnItem),
+        of_kind(PerUser),
+    )
+
+
+def _with_others(usual: csr_array, *others: csr_array) -> csr_array:
+    joined = csr.union([usual, *others])
+    joined = csr.where(joined, csr.per_entry(joined, csr.lengths(usual) > 0))
+    return csr.with_values(joined, csr.contains(usual, csr.row_numbers(joined), joined.indices))
+
+
+def _candidates(
+    per_item: Inputs,
+    pairs: csr_array,
+    history: History,
+    sums: dict[str, NDArray],
+    per_own_item: dict[str, NDArray],
+    per_user: dict[str, NDArray],
+) -> Candidates:
+    """A product's sum counts by its ratio to the mean over the user's usual candidates that are new to them."""
+    liked, users = history.liked().pairs, csr.row_numbers(pairs)
+    entries = csr.find(liked, users, pairs.indices)
+    is_typical = (pairs.data > 0) & (entries < 0)
+    typical, ratios, means = csr.where(pairs, is_typical), np.empty((len(sums), pairs.nnz), np.float32), []
+    for row, values in zip(ratios, sums.values(), strict=True):
+        np.maximum(values, 0, out=row)
+        means.append(csr.row_means(typical, row[is_typical]))
+        row /= csr.per_entry(pairs, means[-1] + np.float32(1e-20))
+        np.log1p(np.minimum(row, 1000, out=row), out=row)
+    context = np.log(np.maximum(csr.lengths(liked), 1)), np.log(means[0] + 1e-3)
+    groups = (
+        Inputs(tuple(sums), ratios),
+        Inputs(per_item.names, per_item.values, pairs.indices),
+        Inputs.of({name: np.append(values, 0) for name, values in per_own_item.items()}, entries),
+        Inputs.of(per_user | dict(zip(CONTEXT, context, strict=True)), users),
+    )
+    return Candidates(pairs, entries >= 0, groups)
 
 
 def _falling(logarithms: NDArray, multipliers: NDArray) -> NDArray:

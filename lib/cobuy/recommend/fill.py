@@ -36,23 +36,35 @@ class Caps:
 
 
 def fill(
-    ranked: csr_array, k: int, caps: Caps, popular: NDArray, excluded: csr_array
+    ranked: csr_array, k: int, caps: Caps, popular: NDArray, excluded: csr_array, stock: int | None = None
 ) -> tuple[csr_array, NDArray]:
-    """The final lists, and each entry's position in `ranked`, or FILLED. A filled entry scores zero."""
-    if len(caps.limits) and len(popular):
+    """The final lists, and each entry's position in `ranked`, or FILLED. A filled entry scores zero.
+
+    No item is in more than `stock` lists.
+    """
+    if len(caps.limits) and len(popular) and not stock:
         # Where the caps leave a list short, every list would walk the whole catalog. Few of a class can matter.
         order = np.argsort(caps.classes[popular], kind="stable")
         classes = caps.classes[popular][order]
         places = np.arange(len(order)) - np.searchsorted(classes, classes)
         popular = popular[np.sort(order[places < k + csr.lengths(excluded).max(initial=0)])]
     patterns = ((block.indptr, block.indices) for block in (csr.typed(ranked), csr.typed(excluded)))
-    indptr, items, origins = _fill(*patterns, popular, caps.members, caps.limits, min(k, ranked.shape[1]))
+    left = np.full(ranked.shape[1], stock or ranked.shape[0], np.int32)
+    indptr, items, origins = _fill(
+        *patterns, popular, caps.members, caps.limits, left, min(k, ranked.shape[1])
+    )
     return csr.make(indptr, items, np.append(ranked.data, 0)[origins], ranked.shape[1]), origins
 
 
 @kernel
 def _fill(
-    ranked: Pattern, excluded: Pattern, popular: NDArray, members: Pattern, limits: NDArray, k: int
+    ranked: Pattern,
+    excluded: Pattern,
+    popular: NDArray,
+    members: Pattern,
+    limits: NDArray,
+    left: NDArray,
+    k: int,
 ) -> tuple[NDArray, NDArray, NDArray]:
     rows = len(ranked[0]) - 1
     indptr, items, origins = (
@@ -70,13 +82,14 @@ def _fill(
             if end == indptr[row] + k:
                 break
             item = ranked[1][first + place] if place < own else popular[place - own]
-            allowed = barred_in[item] != row
+            allowed = barred_in[item] != row and left[item] > 0
             for p in range(members[0][item], members[0][item + 1]):
                 allowed &= room[members[1][p]] > 0
             if allowed:
                 for p in range(members[0][item], members[0][item + 1]):
                     room[members[1][p]] -= 1
                 barred_in[item] = row
+                left[item] -= 1
                 items[end], origins[end] = item, first + place if place < own else FILLED
                 end += 1
         indptr[row + 1] = end

@@ -1,18 +1,20 @@
 """A model fitted on a graph. Runs, the Python API, `compare` and `tune` all get their lists from this."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from cobuy.config import Settings
 from cobuy.engine.blocks import Blocks
 from cobuy.graph.graph import Graph
 from cobuy.graph.history import History
-from cobuy.models import model_of
+from cobuy.models import Model, model_of
 from cobuy.models.model import Matrices
 from cobuy.recommend.blend import Blend
 from cobuy.recommend.learning import learn_blend
-from cobuy.recommend.lists import Lists, make_lists
+from cobuy.recommend.lists import Ranker
+from cobuy.recommend.placement import MAIN, REORDERS, Placement
 from cobuy.recommend.relations import Relation, make_relations
-from cobuy.recommend.rules import Rules
+from cobuy.recommend.steady import SERVED
 from cobuy.spark.steps import labeled
 from cobuy.store.location import Location
 from cobuy.store.matrices import load_matrices, save_matrices
@@ -22,23 +24,21 @@ from cobuy.store.matrices import load_matrices, save_matrices
 class Recommender:
     graph: Graph
     settings: Settings
-    rules: Rules
     matrices: Matrices  # lazy, until they are saved or persisted
     blend: Blend | None
-    blend_users: int = 0  # how many it was just fitted on
+    blend_users: int = 0  # how many examples it was just fitted on
 
     @classmethod
-    def fit(cls, graph: Graph, settings: Settings, rules: Rules) -> "Recommender":
-        model = model_of(settings)
+    def fit(cls, graph: Graph, model: Model) -> "Recommender":
         with labeled(graph.engine.spark, "blend"):
-            blend, users = learn_blend(model, graph, rules) if model.blended else (None, 0)
+            blend, users = learn_blend(model, graph) if model.blended else (None, 0)
         with labeled(graph.engine.spark, model.name):
-            return cls(graph, settings, rules, model.fit(graph), blend, users)
+            return cls(graph, model.settings, model.fit(graph), blend, users)
 
     @classmethod
-    def load(cls, graph: Graph, settings: Settings, rules: Rules, folder: Location) -> "Recommender":
+    def load(cls, graph: Graph, settings: Settings, folder: Location) -> "Recommender":
         blend = Blend.from_json((folder / "blend.json").read_json()) if model_of(settings).blended else None
-        return cls(graph, settings, rules, load_matrices(graph.engine, folder), blend)
+        return cls(graph, settings, load_matrices(graph.engine, folder), blend)
 
     def save(self, folder: Location) -> None:
         with labeled(self.graph.engine.spark, self.settings.model.name):
@@ -46,10 +46,34 @@ class Recommender:
         if self.blend:
             (folder / "blend.json").write_json(self.blend.to_json())
 
-    def lists(self, query_users: Blocks[History] | None = None) -> Blocks[Lists]:
-        """Lists with reasons for all users, or without them for those with rows in `query_users`."""
-        signals = model_of(self.settings).score(self.graph, self.matrices, query_users or self.graph.history)
-        return make_lists(self.graph, signals, self.blend, self.rules, self.settings, query_users)
+    @cached_property
+    def main(self) -> Placement:
+        return Placement.main(self.graph, self.settings)
+
+    def placement(self, name: str) -> Placement:
+        if name in (MAIN, REORDERS):
+            return self.main if name == MAIN else self.main.reorders()
+        return Placement.named(self.graph, self.settings, name)
+
+    def ranker(self, query_users: Blocks[History] | None = None) -> Ranker:
+        """For the graph's users, or for any histories."""
+        histories = query_users or self.graph.history
+        signals = model_of(self.settings).score(self.graph, self.matrices, histories)
+        if self.blend:
+            signals = {
+                signal: scores for signal, scores in signals.items() if signal.name in self.blend.names
+            }
+        served = self.matrices.get(SERVED) if histories is self.graph.history else None
+        return Ranker(
+            self.graph, histories, signals, self.blend, self.main, served, self.settings.recommend.steadiness
+        )
 
     def relations(self) -> Blocks[dict[str, Relation]]:
-        return make_relations(self.graph, self.rules, self.settings)
+        return make_relations(self.graph, self.main.rules, self.settings)
+
+
+def placements_of(graph: Graph, settings: Settings) -> dict[str, Placement]:
+    """All that a run publishes."""
+    main = Placement.main(graph, settings)
+    named = {name: Placement.named(graph, settings, name) for name in settings.placements}
+    return {MAIN: main} | ({REORDERS: main.reorders()} if graph.has_repeats else {}) | named

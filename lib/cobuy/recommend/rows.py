@@ -1,5 +1,8 @@
 """Users' numbered lists become rows of the published tables, with ids as text."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,34 +12,71 @@ from scipy.sparse import csr_array
 from cobuy import tables
 from cobuy.config import Settings
 from cobuy.engine import csr
-from cobuy.engine.blocks import Blocks, split_table
+from cobuy.engine.blocks import Blocks, split_table, together
 from cobuy.engine.matrix import Matrix
 from cobuy.engine.product import Product, score_pairs
 from cobuy.graph.graph import Graph
+from cobuy.graph.history import History
+from cobuy.graph.users import Users
+from cobuy.ingest.cleaning.times import DAY, SECOND
 from cobuy.models.neighbors import sample_users
 from cobuy.recommend.columns import coded, labels, run_table
 from cobuy.recommend.lists import Lists
+from cobuy.recommend.reorders import schedule, usual_gaps
 from cobuy.spark import arrow
 
 
-def recommendations(graph: Graph, lists: Blocks[Lists], model: str, run_id: str) -> Blocks[pa.Table]:
-    items = graph.engine.broadcast(graph.item_keys)
+def recommendations(users: Users, lists: Blocks[Lists], model: str, run_id: str) -> Blocks[pa.Table]:
+    items = users.graph.engine.broadcast(users.graph.item_keys)
 
     def rows(lists: Lists, users: pa.Array) -> pa.Table:
         ranked = lists.ranked
         because = np.full(ranked.nnz, -1) if lists.because is None else lists.because
         columns = [
-            users.take(csr.row_numbers(ranked)),
-            csr.places(ranked) + 1,
-            coded(ranked.indices, items.value),
-            ranked.data.astype(np.float64),
+            *_listed(ranked, users, items.value),
             labels(lists.filled, [model, tables.FALLBACK]),
             coded(pa.array(because, pa.int32(), mask=because < 0), items.value),
             _shares(lists),
         ]
         return _without_erased(run_table(tables.RECOMMENDATIONS, columns, run_id))
 
-    return lists.map(rows, graph.user_keys)
+    return lists.map(rows, users.keys)
+
+
+def placements(named: Mapping[str, Blocks[pa.Table]]) -> Blocks[pa.Table]:
+    """From each placement's rows of `recommendations`."""
+    names = list(named)
+
+    def rows(*parts: pa.Table) -> pa.Table:
+        return pa.concat_tables(
+            part.add_column(0, "placement", labels(np.zeros(len(part)), [name]))
+            for name, part in zip(names, parts, strict=True)
+        )
+
+    return together(*named.values()).map(lambda parts: rows(*parts))
+
+
+def reorders(users: Users, lists: Blocks[Lists], run_id: str) -> Blocks[pa.Table]:
+    graph, end = users.graph, (users.end or 0) // SECOND
+    shared = graph.engine.broadcast((graph.item_keys, usual_gaps(graph)))
+
+    def times(days_ago: NDArray) -> pa.Array:
+        seconds = end - np.rint(np.nan_to_num(days_ago) * (DAY // SECOND)).astype(np.int64)
+        return pa.array(seconds * SECOND, tables.REORDERS.field("due_at").type, mask=np.isnan(days_ago))
+
+    def rows(lists: Lists, history: History, keys: pa.Array) -> pa.Table:
+        items, gaps = shared.value
+        orders, last, due = schedule(history, lists.ranked, gaps)
+        columns = [*_listed(lists.ranked, keys, items), orders, times(last), times(due)]
+        return _without_erased(run_table(tables.REORDERS, columns, run_id))
+
+    return lists.map(rows, users.history, users.keys)
+
+
+def _listed(ranked: csr_array, users: pa.Array, items: pa.Array) -> list[Any]:
+    """The columns user_id, rank, item_id and score."""
+    ranks, scores = csr.places(ranked) + 1, ranked.data.astype(np.float64)
+    return [users.take(csr.row_numbers(ranked)), ranks, coded(ranked.indices, items), scores]
 
 
 def user_lists(graph: Graph, lists: Blocks[Lists], run_id: str) -> Blocks[pa.Table]:
@@ -91,7 +131,7 @@ def _shares(lists: Lists) -> pa.Array:
     if lists.parts is None:
         return pa.nulls(lists.ranked.nnz, kind)
     names, families = np.unique(lists.families, return_inverse=True)
-    sums = np.maximum(lists.parts @ np.eye(len(names), dtype=np.float32)[families], 0)
+    sums = np.maximum(lists.parts @ np.eye(len(names), dtype=np.float32)[families], 0) * (names != "")
     # Rounding the running total makes the percentages add up to 100.
     running = np.rint(100 * sums.cumsum(axis=1) / np.maximum(sums.sum(axis=1, keepdims=True), 1e-30))
     percent = csr.typed(csr_array(np.diff(running, prepend=0)))

@@ -43,6 +43,7 @@ class Rules:
     excluded_kinds: int
     repeatable: NDArray
     dormant: NDArray  # it has long stopped selling, so content alone must not put it forward
+    has_allow_list: bool
     notes: tuple[str, ...]
 
     def excludes(self, kind: NDArray, items: NDArray) -> NDArray:
@@ -95,6 +96,7 @@ def make_rules(graph: Graph, settings: Settings, *more: RuleSettings) -> Rules:
         excluded_kinds=kinds.mask(EXCLUDED[settings.recommend.exclude]),
         repeatable=np.any([layer.repeatable for layer in layers], axis=0),
         dormant=layers[0].dormant,
+        has_allow_list=any(each.allow is not None for each in given),
         notes=(*(note for layer in layers for note in layer.notes), *_surprises(graph, reasons)),
     )
 

@@ -1,6 +1,7 @@
 """Fits a blend to examples, by Adam on a softmax cross-entropy per user. No Spark here."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,44 +10,83 @@ from scipy.sparse import csr_array
 from cobuy.engine import csr
 from cobuy.recommend.blend import Blend, softmax
 
-_STEPS, _BATCH_USERS, _RATE, _PENALTY = 600, 64, 0.02, 15.0
+_BATCH_USERS, _RATE, _PENALTY = 64, 0.008, 20.0
+_EPOCHS, _MOST_STEPS = 24, 1600
 
-Example = tuple[NDArray, NDArray]  # one user's candidates x inputs, and which candidates were held out
+
+class Example(NamedTuple):
+    """One user's candidates."""
+
+    inputs: NDArray  # candidates x inputs
+    is_hit: NDArray
+    is_new: NDArray  # to this user
+    offsets: NDArray  # the log of how many candidates each stands for
+
+
+@dataclass(frozen=True)
+class _Batch:
+    z: NDArray  # candidates x standardized inputs
+    rows: csr_array  # a row per user
+    offsets: NDArray
+    # For each question: which candidates compete, and for how much. `targets` shares that among the hits.
+    questions: list[tuple[NDArray, NDArray]]
+    targets: NDArray
+
+    @classmethod
+    def of(cls, examples: list[Example], center: NDArray, scale: NDArray, weight: float) -> "_Batch":
+        """It asks what a user buys next and, since most lists leave out repeats, what new item they buy next."""
+        inputs, is_hit, is_new, offsets = map(np.concatenate, zip(*examples, strict=True))
+        starts = np.cumsum([0, *(len(example.is_hit) for example in examples)])
+        rows, targets = csr.make(starts, np.zeros(len(is_hit)), is_hit, 1), np.zeros(len(is_hit), np.float32)
+        questions = []
+        asked = [(is_new, weight)] if is_new.all() else [(is_new | True, weight / 2), (is_new, weight / 2)]
+        for among, share in asked:
+            hits = csr.per_entry(rows, csr.reduce_rows(rows, rows.data * among))
+            stakes = (share * (hits > 0) * among).astype(np.float32)
+            questions.append((among, stakes))
+            targets += stakes * is_hit / np.maximum(hits, 1)
+        return cls((inputs - center) / scale, rows, offsets, questions, targets)
+
+    def slopes(self, scores: NDArray) -> NDArray:
+        """Of the loss, by each candidate's score."""
+        scores = scores + self.offsets
+        return (
+            sum(softmax(self.rows, scores, among) * stakes for among, stakes in self.questions) - self.targets
+        )
 
 
 def fit(start: Blend, examples: list[Example]) -> Blend:
     """Starts from `start`, and is drawn back toward it. Examples come in a random order, each with a hit."""
-    total = np.sum([inputs.sum(axis=0, dtype=float) for inputs, _ in examples], axis=0)
-    center = (total / sum(len(hits) for _, hits in examples)).astype(np.float32)
+    center, scale = _moments(examples)
     count = -(-len(examples) // _BATCH_USERS)
-    # Users weigh the same, as in the metrics. Where each has many hits, the data outweigh the penalty more.
-    evidence = float(np.mean([np.sqrt(hits.sum()) for _, hits in examples]))
-    batches = [_batch(examples[first::count], center, evidence) for first in range(count)]
+    # Users weigh the same, as in the metrics.
+    batches = [_Batch.of(examples[first::count], center, scale, count) for first in range(count)]
+    prior = start.linear * scale
     weights = linear, inner, bias, outer = [
-        each.copy() for each in (start.linear, start.inner, start.bias, start.outer)
+        each.copy() for each in (prior, start.inner, start.bias, start.outer)
     ]
     moments = [(np.zeros_like(each), np.zeros_like(each)) for each in weights]
-    for step in range(_STEPS):
-        z, targets = batches[step % count]
-        hidden = np.maximum(z @ inner + bias, 0)
-        slope = (softmax(targets, z @ linear + hidden @ outer) * evidence - targets.data) * count
-        active = (hidden > 0).astype(np.float32)
-        gradients = slope @ z, (z.T * slope) @ active * outer, slope @ active * outer, slope @ hidden
-        rate = _RATE * (1 - step / _STEPS) * (1 - 0.99 ** (step + 1)) ** 0.5 / (1 - 0.9 ** (step + 1))
-        for weight, prior, gradient, (mean, square) in zip(
-            weights, (start.linear, 0, 0, 0), gradients, moments, strict=True
+    steps = min(_EPOCHS * max(count, 10), _MOST_STEPS)
+    for step in range(steps):
+        batch = batches[step % count]
+        hidden = np.maximum(batch.z @ inner + bias, 0)
+        slope = batch.slopes(batch.z @ linear + hidden @ outer)
+        active = (hidden > 0) * slope[:, None]
+        gradients = slope @ batch.z, batch.z.T @ active * outer, active.sum(axis=0) * outer, slope @ hidden
+        rate = _RATE * (1 - step / steps) * (1 - 0.99 ** (step + 1)) ** 0.5 / (1 - 0.9 ** (step + 1))
+        for weight, rest, gradient, (mean, square) in zip(
+            weights, (prior, 0, 0, 0), gradients, moments, strict=True
         ):
-            gradient = gradient + _PENALTY * (weight - prior)
+            gradient = gradient + _PENALTY * (weight - rest)
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient**2 - square)
             weight -= rate * mean / (np.sqrt(square) + 1e-6)
-    return replace(start, center=center, linear=linear, inner=inner, bias=bias, outer=outer)
-
-
-def _batch(examples: list[Example], center: NDArray, weight: float) -> tuple[NDArray, csr_array]:
-    """The centered inputs, and each user's hits as shares of `weight`."""
-    targets = np.concatenate([weight * hits / hits.sum() for _, hits in examples])
-    starts = np.cumsum([0, *(len(hits) for _, hits in examples)])
-    return np.concatenate([inputs for inputs, _ in examples]) - center, csr.make(
-        starts, np.zeros(len(targets)), targets, 1
+    return replace(
+        start, center=center, linear=linear / scale, inner=inner / scale[:, None], bias=bias, outer=outer
     )
+
+
+def _moments(examples: list[Example]) -> tuple[NDArray, NDArray]:
+    """Each input's mean and spread. One that hardly varies is not blown up."""
+    sample = np.concatenate([example.inputs for example in examples[:1000]]).astype(np.float32)
+    return sample.mean(axis=0, dtype=float).astype(np.float32), np.maximum(sample.std(axis=0), 0.5)

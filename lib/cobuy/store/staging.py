@@ -8,16 +8,25 @@ from cobuy.engine.blocks import Blocks
 from cobuy.spark.arrow import spark_schema
 from cobuy.spark.steps import labeled
 from cobuy.store.location import Location
-from cobuy.tables import SCHEMAS
+from cobuy.tables import SCHEMAS, conformed
 
 _GROUP_ROWS = 1 << 18
 _PLAIN = ("score", "id", "key", "first_at", "last_at")
 _NESTED = ("shares.key_value.key", "shares.key_value.value", "item_ids.list.element")
 
 
-def read_staged(spark: SparkSession, folder: Location) -> DataFrame:
+def read_staged(spark: SparkSession, folder: Location, *unpublished: pa.Field) -> DataFrame:
     """The folder has the table's name. A column that its files lack is null."""
-    return spark.read.schema(spark_schema(SCHEMAS[folder.name])).parquet(folder.spark_glob)
+    schema = pa.schema([*SCHEMAS[folder.name], *unpublished])
+    return spark.read.schema(spark_schema(schema)).parquet(folder.spark_glob)
+
+
+def read_rows(folder: Location) -> pa.Table:
+    """The same on the driver."""
+    schema = SCHEMAS[folder.name]
+    return pa.concat_tables(
+        [schema.empty_table(), *(conformed(f.read_parquet(), schema) for f in folder.parquet_files())]
+    )
 
 
 def stage_frame(rows: DataFrame, folder: Location) -> None:

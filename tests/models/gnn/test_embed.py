@@ -44,7 +44,10 @@ def edges_of(kind, ratings=np.nan):
         }
     )
     held = csr_array((kind > 0) & (hash_fraction(*np.indices(kind.shape), 1 << 31) < 0.1))
-    history, hashes = History.of(table, *kind.shape), np.arange(len(kind), dtype=np.uint32)
+    history, hashes = (
+        History.of(table, np.arange(len(kind)), kind.shape[1]),
+        np.arange(len(kind), dtype=np.uint32),
+    )
     return Edges(
         edge_block(history, range(len(kind)), hashes, held, strongest=kinds.PURCHASE, seed=0), *kind.shape
     )

@@ -93,3 +93,19 @@ def best_in_rows(indptr: NDArray, scores: NDArray, k: int) -> tuple[NDArray, NDA
             positions[starts[row] + i] = first + key_index(ranked[i])
         starts[row + 1] = starts[row] + found
     return starts, positions[: starts[rows]]
+
+
+@kernel
+def find(indptr: NDArray, indices: NDArray, rows: NDArray, columns: NDArray) -> NDArray:
+    """The position of each (row, column) in a CSR pattern whose rows ascend, or -1."""
+    positions = np.full(len(rows), -1, np.int32)
+    for i in range(len(rows)):
+        at, stop = indptr[rows[i]], indptr[rows[i] + 1]
+        size = stop - at
+        while size > 1:
+            half = size >> 1
+            at += half * (indices[u(at + half)] <= columns[i])
+            size -= half
+        if size and indices[u(at)] == columns[i]:
+            positions[i] = at
+    return positions

@@ -13,6 +13,7 @@ Pattern = tuple[NDArray, NDArray]
 
 # How an entry of A and one of B make a term. With LEFT, B holds only ones, and its values are not read.
 # With AFTER and NEAR, entries are places in a sequence, and a term is 1 / (the gap between them).
+# With NEAR, two entries of one place make a term of its fraction.
 LEFT, TIMES, MINIMUM, AFTER, NEAR = range(5)
 WIDEST_GAP = 20
 
@@ -32,7 +33,11 @@ def _term(combine: int, a: float, values: NDArray, at: int) -> float:
         return a * b + 0.0
     if combine == MINIMUM:
         return min(a, b)
-    gap = b - a if combine == AFTER else abs(b - a)
+    gap = np.floor(b) - np.floor(a)
+    if combine == NEAR:
+        if gap == 0:
+            return a - np.floor(a)
+        gap = abs(gap)
     return 1 / gap if 0 < gap <= WIDEST_GAP else 0.0
 
 

@@ -204,8 +204,15 @@ def _sensible(entries: pa.Table) -> list[str]:
 
 def _used_by_rules(settings: Settings, numeric: Collection[str]) -> list[str]:
     """The columns that must be features. One of numbers is compared as it is."""
-    compared = (Comparison.parse(text) for texts in settings.rules.selectors.values() for text in texts)
+    layers = [settings.rules, *(placement.rules for placement in settings.placements.values())]
+    compared = (
+        Comparison.parse(text) for rules in layers for texts in rules.selectors.values() for text in texts
+    )
     others = [
         each.column for each in compared if each and each.is_equality and each.column.lower() not in numeric
     ]
-    return [*settings.rules.text_columns, *others, *filter(None, [settings.graph.parent_column])]
+    return [
+        *(name for rules in layers for name in rules.text_columns),
+        *others,
+        *filter(None, [settings.graph.parent_column]),
+    ]

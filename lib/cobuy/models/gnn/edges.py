@@ -26,7 +26,7 @@ def edge_block(
         "item": history.pairs.indices,
         "weight": (history.is_liked * np.where(history.kinds & strongest, 1, _WEAK)).astype(np.float32),
         "rating": history.rating,
-        "held_out": history.among(validation),
+        "held_out": csr.contains(validation, csr.row_numbers(history.pairs), history.pairs.indices),
         "user_fraction": hash_fraction(user_hashes, seed=seed).astype(np.float32)[users],
     }
     return pa.table(columns).filter(history.is_liked | np.isfinite(history.rating))

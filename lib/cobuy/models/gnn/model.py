@@ -4,6 +4,7 @@ from functools import partial
 from importlib.util import find_spec
 from typing import ClassVar
 
+import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
@@ -62,7 +63,7 @@ class LightGcn(Model):
             partial(edge_block, strongest=graph.strongest, seed=seed),
             graph.users.ranges(),
             graph.user_hashes,
-            validation_pairs(graph, _SEED + seed, latest=False),
+            validation_pairs(graph, _SEED + seed),
         )
         # One block at a time, since Spark limits the size of a job's results.
         edges = Edges(pa.concat_tables(blocks.rdd().toLocalIterator(prefetchPartitions=True)), users, items)
@@ -75,7 +76,12 @@ class LightGcn(Model):
         return {key: Matrix.of(*each) for key, each in vectors.items()}
 
     def score(self, graph: Graph, fitted: Matrices, query_users: Blocks[History]) -> dict[Signal, Scores]:
-        users = fitted[USER_VECTORS].map(_of_query_users, query_users)
+        if query_users.axis is graph.users:
+            users = fitted[USER_VECTORS].map(_of_query_users, query_users)
+        else:
+            shared = graph.engine.broadcast((fitted[USER_VECTORS].whole(), fitted[ITEM_VECTORS].whole()))
+            blocks = query_users.map(lambda history: _folded_in(history, *shared.value))
+            users = Matrix(blocks, fitted[USER_VECTORS].columns, 0)
         return {Signal(name=self.name): Product(users, fitted[ITEM_VECTORS].T)}
 
 
@@ -88,3 +94,10 @@ class Gcn(LightGcn):
 
 def _of_query_users(vectors: NDArray, query_users: History) -> NDArray:
     return vectors * (csr.lengths(query_users.pairs) > 0)[:, None]
+
+
+def _folded_in(history: History, users: NDArray, items: NDArray) -> NDArray:
+    """A known user keeps their trained vector. Any other gets the mean of their items'."""
+    liked = history.liked().binary
+    means = csr.scaled(liked, rows=1 / np.maximum(csr.lengths(liked), 1)) @ items
+    return np.where((history.vertices >= 0)[:, None], users[history.vertices], means)

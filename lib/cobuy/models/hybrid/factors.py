@@ -5,13 +5,17 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from cobuy.engine import csr
+from cobuy.engine.hashing import hash_fraction
 from cobuy.engine.matrix import Matrix, summable
 
-_RANK, _SPARE, _ROUNDS = 32, 16, 2
+_RANK, _ROUNDS = 48, 3
 
 
-def fit_factors(matrix: Matrix, degrees: NDArray) -> NDArray:
-    """Items x rank, for the binary matrix scaled by both sides' degrees ** -0.5."""
+def fit_factors(matrix: Matrix, degrees: NDArray, item_hashes: NDArray) -> NDArray:
+    """Items x rank, for the binary matrix scaled by both sides' degrees ** -0.5.
+
+    The weakest vectors fade out, so that no score jumps when one takes another's place from day to day.
+    """
     scale = np.maximum(degrees, 1)[:, None] ** -0.5
     # Entries stay near 1, far above the rounding that makes sums exact.
     size = np.sqrt(len(degrees))
@@ -24,11 +28,13 @@ def fit_factors(matrix: Matrix, degrees: NDArray) -> NDArray:
 
         return matrix.blocks.sum(one_block) * scale / size
 
-    basis = np.random.default_rng(0).standard_normal((len(degrees), _RANK + _SPARE)) / size
+    # An item starts from its own numbers, whatever its place among the items.
+    basis = (hash_fraction(item_hashes[:, None], np.arange(_RANK)) - 0.5) / size
     for _ in range(_ROUNDS):
         basis = _orthonormal(times_gram(basis))
-    rotation = np.linalg.eigh(basis.T @ times_gram(basis))[1]
-    return (basis @ rotation[:, -_RANK:]).astype(np.float32)
+    values, rotation = np.linalg.eigh(basis.T @ times_gram(basis))
+    weights = np.maximum(values - values[0], 0) / np.maximum(values, 1e-6)
+    return (basis @ rotation * np.sqrt(weights)).astype(np.float32)
 
 
 def _orthonormal(vectors: NDArray) -> NDArray:

@@ -1,7 +1,9 @@
 """The default model: several signals, each where the input supports it, for `recommend` to blend."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import partial
+from operator import itemgetter
 from typing import ClassVar
 
 import numpy as np
@@ -12,54 +14,42 @@ from cobuy.config import Settings
 from cobuy.engine import csr
 from cobuy.engine.blocks import Blocks
 from cobuy.engine.matrix import Matrix
-from cobuy.engine.product import Mask, Product, top_k
+from cobuy.engine.product import Mask, Product, score_pairs, top_k
 from cobuy.graph import kinds
 from cobuy.graph.graph import Graph
 from cobuy.graph.history import History
 from cobuy.models import content
 from cobuy.models.gnn.model import Gcn, LightGcn
+from cobuy.models.hybrid import habits, signals
+from cobuy.models.hybrid.custom import custom_scores, signal_of
 from cobuy.models.hybrid.ease import fit_ease
 from cobuy.models.hybrid.factors import fit_factors
 from cobuy.models.hybrid.recency import fit_sequences, fit_trend, later_items
+from cobuy.models.hybrid.signals import SIGNALS
 from cobuy.models.model import Matrices, Model, Needs
 from cobuy.models.neighbors import sample_users
-from cobuy.models.signal import Scores, Signal
+from cobuy.models.signal import PairScorer, PerOwnItem, PerUser, Scores, Signal
 
 _NEIGHBORS = 100
 _USERS_PER_ITEM = 256
 _CANDIDATES_PER_ITEM = 6
 _KINDS = {"purchases": kinds.PURCHASE, "carts": kinds.CART, "views": kinds.VIEW}
 
-_SIGNALS = (
-    Signal(name="ease", family="similar items", candidates=60, prior=0.15, explains=True),
-    Signal(name="peak", family="similar items", prior=0.35),
-    Signal(name="hop", family="similar items", candidates=60, prior=0.5),
-    Signal(name="far", family="similar items", prior=0.0),
-    Signal(name="users", family="similar customers", candidates=30, prior=0.15),
-    Signal(name="factors", family="taste", prior=0.3),
-    Signal(name="gnn", family="taste", candidates=40, prior=0.5),
-    Signal(name="near", family="recent activity", candidates=40, prior=0.3, explains=True),
-    Signal(name="after", family="recent activity", candidates=40, prior=0.45),
-    Signal(name="purchases", family="recent activity", candidates=40, prior=0.75),
-    Signal(name="carts", family="recent activity", prior=0.4),
-    Signal(name="views", family="recent activity", prior=0.3),
-    Signal(name="own", family="own history", candidates=20, prior=0.5),
-    Signal(name="content", family="content", candidates=30, prior=0.3, explains=True),
-    Signal(name="profile", family="content", prior=0.1),
-    Signal(name="degree", family="popularity", candidates=30, prior=-0.1),
-    Signal(name="trend", family="popularity", candidates=30, prior=0.55),
-    Signal(name="explained", family="popularity", prior=-0.15),
-)
 
-
+@dataclass(frozen=True)
 class Hybrid(Model):
+    custom: Matrices = field(default_factory=dict)  # from `pack_signal`
+
     name = "hybrid"
     needs = Needs(ages=True)
     search_space: ClassVar = {
         "similarity.neighbors": [50, 100, 200],
         "model.ridge": [1.25, 2.5, 5.0, 10.0, 20.0],
     }
-    blended = _SIGNALS
+
+    @property
+    def blended(self) -> tuple[Signal, ...]:
+        return *SIGNALS, *map(signal_of, self.custom)
 
     @property
     def neural(self) -> Model | None:
@@ -76,27 +66,34 @@ class Hybrid(Model):
         degrees = everything.column_sums()
         fitted = {
             "degree": _per_item(graph, degrees),
-            "factors": Matrix.of(fit_factors(everything, degrees), graph.items),
+            "factors": Matrix.of(fit_factors(everything, degrees, graph.item_hashes), graph.items),
         }
         fitted["ease"], fitted["explained"] = fit_ease(
             graph, graph.matrix(kinds.INTEREST, damped=True), degrees, self.settings
         )
         if graph.has_times:
             fitted |= fit_sequences(graph, degrees) | {"trend": _per_item(graph, fit_trend(graph))}
+        if graph.has_times:
+            among = graph.strongest
+
+            def item_sums(history: History) -> NDArray:
+                liked = history.liked()
+                return csr.by_column(liked.pairs) @ habits.Rhythm(liked, among).item_sums()
+
+            fitted["habits"] = Matrix.of(graph.history.sum(item_sums).astype(np.float32), graph.items)
         if alike := content.similarity(graph, self.settings.similarity):
             fitted["content"] = top_k(
                 alike, _NEIGHBORS, Mask.off_diagonal(alike.left, np.maximum(degrees, 1) ** 0.1)
             )
         if self.neural:
             fitted |= self.neural.fit(graph)
-        return fitted
+        return fitted | dict(self.custom)
 
     def score(self, graph: Graph, fitted: Matrices, query_users: Blocks[History]) -> dict[Signal, Scores]:
         liked, degrees = query_users.map(History.liked), fitted["degree"].whole().ravel()
         scores: dict[str, Scores] = {
-            **_collaborative(
-                graph, fitted, graph.per_user(liked.map(lambda history: history.binary)), degrees
-            ),
+            **_collaborative(graph, fitted, liked, degrees),
+            **_habitual(graph, fitted, liked),
             **_recent(graph, fitted, liked, self.settings),
             "degree": np.log1p(degrees + graph.item_stats["guest_orders"].to_numpy()),
             "explained": np.log(0.02 + np.maximum(fitted["explained"].whole().ravel(), 0)),
@@ -105,15 +102,16 @@ class Hybrid(Model):
             scores["trend"] = np.log1p(fitted["trend"].whole().ravel())
         if self.neural:
             [scores["gnn"]] = self.neural.score(graph, fitted, query_users).values()
-        signals = [signal for signal in _SIGNALS if signal.name in scores]
+        present = [signal for signal in SIGNALS if signal.name in scores]
         if "trend" in scores:  # it puts forward the best sellers of today, in place of those of all time
-            signals = [replace(each, candidates=0) if each.name == "degree" else each for each in signals]
-        return {signal: scores[signal.name] for signal in signals}
+            present = [replace(each, candidates=0) if each.name == "degree" else each for each in present]
+        return {signal: scores[signal.name] for signal in present} | custom_scores(graph, fitted, liked)
 
 
 def _collaborative(
-    graph: Graph, fitted: Mapping[str, Matrix], own: Matrix, degrees: NDArray
-) -> dict[str, Product]:
+    graph: Graph, fitted: Mapping[str, Matrix], liked: Blocks[History], degrees: NDArray
+) -> dict[str, Scores]:
+    own, among = graph.per_user(liked.map(lambda history: history.binary)), graph.strongest
     ease, damped, root = (
         fitted["ease"],
         graph.matrix(kinds.INTEREST, damped=True),
@@ -121,7 +119,7 @@ def _collaborative(
     )
     rare = own.map(lambda block: csr.scaled(block, columns=1 / root))
     others = sample_users(graph, damped, _USERS_PER_ITEM, degrees).T
-    alike = top_k(Product(rare, others), _NEIGHBORS, Mask.off_diagonal(own))
+    alike = top_k(Product(rare, others), _NEIGHBORS, Mask(graph.vertices_of(liked))).map(_squared)
     vectors = fitted["factors"].whole()
     shared = graph.engine.broadcast(vectors)
     taste = Matrix(rare.blocks.map(lambda block: block @ shared.value), fitted["factors"].columns, 0)
@@ -129,14 +127,24 @@ def _collaborative(
     def onward(product: Product) -> Product:
         return Product(top_k(product, _NEIGHBORS).map(_narrowed, own), ease)
 
+    def order_shares(history: History) -> csr_array:
+        liked = history.liked()
+        return csr.with_values(liked.pairs, habits.order_shares(liked, among))
+
     hop = onward(Product(rare, ease))
+    peers = (
+        {"peers": Product(alike, graph.per_user(graph.history.map(order_shares)))}
+        if graph.has_repeats and graph.has_times
+        else {}
+    )
     return {
         "ease": Product(own, ease),
         "peak": Product(own, ease.map(_squared)),
         "hop": hop,
         "far": onward(hop),
-        "users": Product(alike.map(_squared), damped),
-        "factors": Product(taste, Matrix.of(vectors * root[:, None], graph.items).T),
+        "users": Product(alike, damped),
+        **peers,
+        "factors": _above_rounding(Product(taste, Matrix.of(vectors * root[:, None], graph.items).T)),
     }
 
 
@@ -158,6 +166,12 @@ def _recent(
     if "near" in fitted:
         products["near"] = Product(weighed(lambda _, later: np.ones(len(later))), fitted["near"])
         products["after"] = Product(weighed(lambda _, later: np.exp2(-later)), fitted["after"])
+        latest = weighed(lambda history, _: habits.later_moments(history) == 0)
+        lately = weighed(lambda history, _: habits.recency(history))
+        products["latest_after"] = Product(latest, fitted["after"])
+        products["latest_near"] = Product(latest, fitted["near"])
+        products["lately_near"] = lately_near = Product(lately, fitted["near"])
+        products["lately_hop"] = Product(top_k(lately_near, 50), fitted["near"])
     present = {name: kind for name, kind in _KINDS.items() if graph.metadata.kinds & kind}
     for name, kind in present.items() if len(present) > 1 else ():
         of_kind = weighed(lambda history, later, kind=kind: (history.strongest_kinds == kind) / (1 + later))  # type: ignore[misc]
@@ -165,11 +179,42 @@ def _recent(
     if "content" in fitted:
         products["content"] = Product(recent, fitted["content"])
         products["profile"] = content.profile_match(graph, recent, settings.similarity)
-    browsed = settings.recommend.exclude == "bought" and graph.metadata.kinds & (kinds.CART | kinds.VIEW)
-    if browsed or settings.recommend.exclude == "none" or settings.rules.repeat or settings.rules.repeat_rate:
-        interest = weighed(lambda h, later: (1 + h.pairs.data + (h.kinds & kinds.CART)) / np.sqrt(1 + later))
-        products["own"] = Product(interest, Matrix.identity(graph.items))
     return products
+
+
+def _habitual(graph: Graph, fitted: Mapping[str, Matrix], liked: Blocks[History]) -> dict[str, Scores]:
+    """Signals of the user's own items, of the user's pace, and of the items' recent and repeated sales."""
+    among, scores = graph.strongest, dict[str, Scores]()
+    comes_back = graph.has_repeats or graph.metadata.kinds & (kinds.CART | kinds.VIEW)
+
+    def add(
+        kind: type[PerOwnItem | PerUser], inputs: Blocks[dict[str, NDArray]], names: tuple[str, ...]
+    ) -> None:
+        scores.update({name: kind(inputs.map(itemgetter(name))) for name in names})
+
+    if comes_back:
+        add(
+            PerOwnItem,
+            liked.map(lambda history: habits.own_inputs(history, later_items(history))),
+            signals.OWN,
+        )
+        add(PerUser, liked.map(habits.user_inputs), signals.USER)
+    if "habits" in fitted:
+        per_item = habits.item_inputs(fitted["habits"].whole())
+        rhythm, gaps = (
+            liked.map(partial(habits.Rhythm, among=among)),
+            graph.engine.broadcast(np.expm1(per_item["item_gap"])),
+        )
+        scores |= per_item
+        add(PerUser, rhythm.map(habits.Rhythm.user_inputs), signals.PACE)
+        if comes_back:
+            add(PerOwnItem, rhythm.map(lambda each: each.own_inputs(gaps.value)), signals.RHYTHM)
+    return scores
+
+
+def _above_rounding(product: Product) -> PairScorer:
+    """The blend takes ratios, which would blow up the rounding errors of a sum that should be zero."""
+    return lambda pairs: score_pairs(product, pairs).map(lambda sums: sums - np.float32(1e-6))
 
 
 def _narrowed(ranked: csr_array, own: csr_array) -> csr_array:

@@ -8,15 +8,16 @@ from scipy.sparse import csr_array
 
 from cobuy.engine import csr
 from cobuy.engine.blocks import Blocks
-from cobuy.engine.hashing import hash_fraction
 from cobuy.engine.kernels.sparse import WIDEST_GAP
 from cobuy.engine.matrix import Matrix, summable
 from cobuy.engine.panel import Measure
 from cobuy.engine.product import Mask, Product, top_k
 from cobuy.graph.graph import Graph
-from cobuy.graph.history import UNKNOWN_AGE, History
+from cobuy.graph.history import History
+from cobuy.graph.timeline import UNKNOWN_AGE
 
 _STRETCH = 64  # items
+_LARGEST_MOMENT = 256  # items. More say nothing of any two, and would cost their square.
 _STEPS_PER_DOUBLING = 8  # in the histogram of ages
 
 
@@ -27,18 +28,16 @@ def later_items(history: History) -> NDArray:
 
 def fit_sequences(graph: Graph, degrees: NDArray) -> dict[str, Matrix]:
     """Items x items: what comes soon `after` an item in users' histories, and what comes `near` it."""
-    item_hashes, scale = graph.engine.broadcast(graph.item_hashes), np.maximum(degrees, 1) ** -0.5
+    scale = np.maximum(degrees, 1) ** -0.5
 
-    def in_sequence(history: History, users: NDArray) -> tuple[csr_array, csr_array]:
+    def in_sequence(history: History) -> tuple[csr_array, csr_array]:
         liked = history.where(history.is_liked & (history.last_age != UNKNOWN_AGE))
-        # A hash orders the items of one moment, where their ids would make up a pattern.
-        fraction = hash_fraction(csr.per_entry(liked.pairs, users), item_hashes.value[liked.pairs.indices])
-        later = csr.ranks(
-            liked.pairs, liked.last_age.astype(np.int64) << 11 | (fraction * 2**11).astype(np.int64)
-        )
-        return _stretches(liked.pairs, later)
+        liked = liked.where(_moment_sizes(liked) <= _LARGEST_MOMENT)
+        # The items of one moment have no order, so they share its middle place.
+        sizes = _moment_sizes(liked)
+        return _stretches(liked.pairs, later_items(liked) + (sizes - 1) // 2, np.log(sizes) / sizes * 2)
 
-    cut = graph.history.map(in_sequence, graph.user_hashes).persist()
+    cut = graph.history.map(in_sequence).persist()
     rows, entries = np.transpose(cut.map(lambda both: (both[1].shape[0], both[1].nnz)).collect())
     stretches = Blocks(graph.engine.axis_of(rows), source=cut.source)
     own, around = (
@@ -52,16 +51,23 @@ def fit_sequences(graph: Graph, degrees: NDArray) -> dict[str, Matrix]:
     return {"after": neighbors(Measure("after"), 100), "near": neighbors(Measure("near"), 200)}
 
 
-def _stretches(pairs: csr_array, later: NDArray) -> tuple[csr_array, csr_array]:
+def _moment_sizes(history: History) -> NDArray:
+    """For each entry, how many of the user's items share its time."""
+    earlier = csr.ranks(history.pairs, UNKNOWN_AGE - history.last_age)
+    return csr.per_entry(history.pairs, csr.lengths(history.pairs)) - earlier - later_items(history)
+
+
+def _stretches(pairs: csr_array, later: NDArray, closeness: NDArray) -> tuple[csr_array, csr_array]:
     """Histories cut into stretches, one to a row, with places as values: bare, and with their margins.
 
     Only near items make a pair, so this keeps a long history's cost linear in its length.
+    A place's fraction is the `closeness` of the items that share it.
     """
     counts = -(-csr.lengths(pairs) // _STRETCH)
     first, last = (csr.per_entry(pairs, each) for each in (counts.cumsum() - counts, counts - 1))
 
     def rows(stretch: NDArray, keep: NDArray) -> csr_array:
-        places = (stretch + 1) * _STRETCH + WIDEST_GAP + 1 - later
+        places = (stretch + 1) * _STRETCH + WIDEST_GAP + 1 - later + closeness
         entries = places[keep], ((first + stretch)[keep], pairs.indices[keep])
         return csr.typed(csr_array(entries, (counts.sum(), pairs.shape[1])))
 

@@ -1,0 +1,48 @@
+import random
+
+import pytest
+
+from small_shops import catalog, event, graph_of, ids, lists_of, purchases, settings
+
+
+def test_equal_evidence_gives_equal_scores(spark):
+    events = purchases(u1="A", u2="A X", u3="A Y", u4="A Z")
+    events += [event(user, item, day=day) for day, user in enumerate("vw") for item in "BPQR"]
+    lists = lists_of(graph_of(spark, [*events, event("b", "B", day=3)]), settings())
+
+    for user, items in (("u1", "X Y Z"), ("b", "P Q R")):
+        assert ids(lists[user][:3]) == items
+        assert len({row["score"] for row in lists[user][:3]}) == 1
+
+
+def test_what_nobody_kept_comes_after_what_sells(spark):
+    baskets = {
+        "ann": "TEA POT",
+        "bob": "TEA POT",
+        "cy": "TEA",
+        "dee": "MUG SPOON",
+        "eve": "MUG",
+        "gus": "VASE LAMP",
+    }
+    events = [
+        event(user, item, day=day)
+        for day, (user, items) in enumerate(baskets.items())
+        for item in items.split()
+    ]
+    events += [event("gus", item, "return", 6) for item in ("VASE", "LAMP")]
+    items = catalog(**{row["item_id"]: {"title": row["item_id"], "vendor": "Acme"} for row in events})
+
+    assert ids(lists_of(graph_of(spark, events, items), settings())["cy"][:3]) == "POT MUG SPOON"
+
+
+@pytest.mark.parametrize("again", [True, False])
+def test_sessions_teach_whether_the_next_click_goes_back(spark, again):
+    """Each session walks up the items. In one shop it then returns to the item before its last."""
+    rng, events = random.Random(0), []
+    for session in range(400):
+        first = rng.randrange(50)
+        for click, item in enumerate([first, first + 1, first + 2, first + (1 if again else 3)]):
+            events.append(event(f"s{session}", f"i{item}", "view", session / 10 + click / 5000))
+    events += [event("live", f"i{item}", "view", 41 + item / 5000) for item in (20, 21, 22)]
+
+    assert lists_of(graph_of(spark, events), settings())["live"][0]["item_id"] == ("i21" if again else "i23")
