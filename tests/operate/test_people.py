@@ -1,6 +1,7 @@
 """One person under several ids, from the events to their erasure."""
 
 import pyarrow as pa
+import pytest
 
 from cobuy.ingest import ledger
 from cobuy.operate.writing import writing
@@ -22,6 +23,19 @@ def store(shop, *events):
         write_table(rows, Table(shop.out, "events"), "append")
 
 
+def test_an_email_erases_its_customer_but_no_one_who_shared_their_device(shop):
+    store(
+        shop,
+        event(ANN, "TEA", email=MAIL, anonymous_id=PHONE),
+        event(PHONE, "POT", "view", anonymous_id=PHONE),
+        *(event(user, "MUG", anonymous_id=KIOSK) for user in (ANN, "bob")),
+    )
+    assert cobuy("forget", MAIL.upper(), "--out", shop.out) == 0
+    assert [shop.files_holding(id) for id in (ANN, MAIL, PHONE)] == [[]] * 3
+    assert [(row["user_id"], row["anonymous_id"]) for row in shop.rows("events")] == [("bob", KIOSK)]
+
+
+@pytest.mark.slow
 def test_any_of_a_persons_ids_finds_and_erases_all_of_them(shop):
     store(
         shop,
