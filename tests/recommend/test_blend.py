@@ -31,7 +31,7 @@ def test_fitting_finds_the_useful_signal(learned):
     chances = learned.probabilities(candidates(inputs)).toarray()
     assert np.corrcoef(np.log(chances[0]), inputs[1, :600])[0, 1] > 0.9
     best = chances.argmax(axis=1) + np.array([0, 600])
-    assert (learned.parts(candidates(inputs), best).argmax(axis=1) == 1).all()
+    assert (learned.parts(candidates(inputs), best, np.eye(4)[:2]).argmax(axis=1) == 1).all()
 
 
 def test_a_stored_blend_scores_by_its_formula_whatever_the_order_of_signals(learned):

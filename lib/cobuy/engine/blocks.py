@@ -26,6 +26,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _BLOCK_ENTRIES = 2_000_000
+_BLOCKS_PER_SUM = 32  # at most, so that executors that come later have work
 
 
 @dataclass(frozen=True)
@@ -169,14 +170,21 @@ class Blocks(Generic[T]):
         return groups.gather(cells, lambda _, parts: reduce(function, in_order(parts))).reduce(function)
 
     def sum(self, function: Callable[[T], NDArray]) -> NDArray:
-        """The sum of `function` over the blocks, which must be exact in any order. Each core sends one array."""
-        cores = self.axis.engine.cores
-        if len(self.axis) <= cores:
-            return self.map(function).reduce(np.add)
+        """The sum of `function` over the blocks, which must be exact in any order.
+
+        Tasks add up their blocks, and then one range of rows each, so the driver gets the sum alone.
+        """
+        engine = self.axis.engine
+        tasks = min(len(self.axis), max(engine.cores, math.ceil(len(self.axis) / _BLOCKS_PER_SUM)))
         parts = (
-            self.rdd().coalesce(cores).mapPartitions(lambda blocks: [reduce(np.add, map(function, blocks))])
+            self.rdd().coalesce(tasks).mapPartitions(lambda blocks: [reduce(np.add, map(function, blocks))])
         )
-        return Blocks(self.axis.engine.axis_of([1] * parts.getNumPartitions()), source=parts).reduce(np.add)
+        if tasks <= 2:  # cheaper than a shuffle
+            return reduce(np.add, parts.collect())
+        cells = parts.flatMap(lambda part: enumerate(np.array_split(part, tasks)))
+        return np.concatenate(
+            engine.axis_of([1] * tasks).gather(cells, lambda _, rows: reduce(np.add, rows)).collect()
+        )
 
     def rdd(self) -> "RDD[T]":
         if self.source is not None:

@@ -50,8 +50,13 @@ class Matrix:
         return Matrix(self.blocks.persist(), self.columns, self.entries)
 
     def column_sums(self) -> NDArray:
+        """The values must be whole numbers, or `summable`."""
         width = self.columns.size
-        return self.blocks.map(lambda block: np.bincount(block.indices, block.data, width)).reduce(np.add)
+
+        def sums(block: csr_array) -> NDArray:
+            return np.bincount(block.indices, block.data, width)
+
+        return self.blocks.sum(sums)
 
     def whole(self) -> Block:
         """On the driver. The caller knows that it fits."""

@@ -50,7 +50,7 @@ class Totals:
     by_band: NDArray
     squares: NDArray
     resampled: NDArray
-    listings: NDArray  # how often each item was listed
+    listings: csr_array  # one row: how often each item was listed
     filled: int
 
     @classmethod
@@ -83,7 +83,9 @@ class Totals:
                 _POISSON_CDF, hash_fraction(hashes[tested], np.arange(RESAMPLES)[:, None])
             )
             resampled = weights @ rows
-        listings = np.bincount(ranked.indices, minlength=ranked.shape[1])
+        listings = csr_array(
+            (np.ones(ranked.nnz), (0 * ranked.indices, ranked.indices)), (1, ranked.shape[1])
+        )
         return cls(
             np.eye(len(BANDS))[bands].T @ rows,
             np.square(values).sum(axis=0),
@@ -118,10 +120,10 @@ class Totals:
         """Coverage of the catalog, novelty in bits, and the share of rows that came from popularity."""
         rows = max(int(self.listings.sum()), 1)
         surprise = -np.log2(np.maximum(users_per_item, 1) / max(users, 1))
-        coverage = float((self.listings > 0).mean())
+        coverage = self.listings.nnz / self.listings.shape[1]
         return {
             "coverage": coverage,
-            "novelty": float(self.listings @ surprise) / rows,
+            "novelty": float((self.listings @ surprise)[0]) / rows,
             "fallback_share": self.filled / rows,
         }
 

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from pyspark.sql import functions as F
 
 from cobuy import tables
 from cobuy.engine import csr
@@ -123,10 +124,12 @@ def recommend(job: Job, folder: Location) -> Outcome:
     if settings.recommend.user_lists:
         writes.append(write_tables(rows.user_lists(graph, lists, run_id), folder / "user_lists"))
     with labeled(job.spark, "lists"):
-        tally = lists.map(_tally, graph.user_keys, *writes).reduce(np.add)
+        totals, items = lists.map(_tally, graph.user_keys, *writes).reduce(
+            lambda a, b: (a[0] + b[0], np.union1d(a[1], b[1]))
+        )
     for name, table in item_rows.catalog_tables(graph, rules, settings, run_id).items():
         write_part(table, folder / name)
-    counts = dict(zip(("listed_users", "list_rows", "fallback_rows"), tally[:3].tolist(), strict=True))
+    counts = dict(zip(("listed_users", "list_rows", "fallback_rows"), totals.tolist(), strict=True))
     blocked = {
         each["values"]: each["counts"] for each in pc.value_counts(rules.reasons.drop_null()).to_pylist()
     }
@@ -135,7 +138,7 @@ def recommend(job: Job, folder: Location) -> Outcome:
         if blocked
         else []
     )
-    counts |= {"listed_items": int(np.count_nonzero(tally[3:])), "blocked_items": sum(blocked.values())}
+    counts |= {"listed_items": len(items), "blocked_items": sum(blocked.values())}
     return Outcome(
         counts, [*dict.fromkeys(note for each in placements.values() for note in each.rules.notes), *notes]
     )
@@ -144,11 +147,14 @@ def recommend(job: Job, folder: Location) -> Outcome:
 def evaluate(job: Job, folder: Location) -> Outcome:
     """It only measures: nothing that it fits is served."""
     settings = job.settings
-    if not settings.evaluate.enabled:
+    if not settings.evaluate.enabled or not job.log.survey.types:  # guests alone have no lists
         return Outcome()
+    log = job.log
+    if job.graph.metadata.counts["crawlers"]:  # they would move the cutoff, and be test users
+        log = log.of(log.events.join(F.broadcast(job.graph.crawlers), tables.USER, "left_anti"))
     job.unload()
-    metrics = live_metrics(job.log, job.work.out, settings.evaluate.max_users)
-    split = split_log(job.log, settings.evaluate, given_test(job.spark, settings))
+    metrics = live_metrics(log, job.work.out, settings.evaluate.max_users)
+    split = split_log(log, settings.evaluate, given_test(job.spark, settings))
     try:
         trial = Trial.of(job.engine, split, settings, job.for_model)
     except TooSmallError as error:
@@ -193,9 +199,9 @@ def stage_neighbors(job: Job, folder: Location) -> dict[str, int]:
     return counts
 
 
-def _tally(lists: Lists, users: pa.Array, *_written: int) -> NDArray:
-    """Listed users, rows and fallback rows, and then each item's listings. An erased user has no list."""
+def _tally(lists: Lists, users: pa.Array, *_written: int) -> tuple[NDArray, NDArray]:
+    """Listed users, rows and fallback rows, and the listed items. An erased user has no list."""
     is_written = csr.per_entry(lists.ranked, users.is_valid().to_numpy(zero_copy_only=False))
     ranked = csr.where(lists.ranked, is_written)
     totals = [np.count_nonzero(csr.lengths(ranked)), ranked.nnz, lists.filled[is_written].sum()]
-    return np.concatenate([totals, np.bincount(ranked.indices, minlength=ranked.shape[1])])
+    return np.array(totals), np.unique(ranked.indices)

@@ -26,6 +26,8 @@ def summarize(out: Location) -> str:
         f"{counts['listed_users']:,} users have lists, over {counts['listed_items']:,} of {counts['items']:,} items. "
         f"{counts['fallback_rows'] / max(counts['list_rows'], 1):.1%} of the rows come from popularity.",
     ]
+    if not counts["users"]:
+        lines[1] = f"No event names a customer, so the lists are those of the {counts['items']:,} items."
     if "rows_read" in counts:
         fates = ", ".join(
             f"{counts[f'rows_{fate}']:,} {fate}" for fate in ("stored", "duplicate", "rejected")

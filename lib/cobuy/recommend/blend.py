@@ -15,7 +15,7 @@ from cobuy.engine.kernels.select import kernel, u
 CONTEXT = ("history_length", "evidence")
 _HIDDEN = 32
 _CHUNK = 512
-_GATHERED = 1 << 14  # candidates at a time
+_GATHERED = 1 << 12  # candidates at a time
 
 
 @dataclass(frozen=True)
@@ -101,12 +101,16 @@ class Blend:
             scores[chosen] = _forward(found.inputs(chosen), *weights).round(4)  # so that equals tie
         return csr.with_values(pairs, softmax(pairs, scores, among=pairs.data > 0))
 
-    def parts(self, found: Candidates, positions: NDArray) -> NDArray:
-        """Candidates x inputs: how far each input lifts the candidate above the average one."""
+    def parts(self, found: Candidates, positions: NDArray, members: NDArray) -> NDArray:
+        """How far each group of inputs lifts each candidate above the average one. `members` is groups x inputs."""
         center, linear, inner = self._aligned(found)
-        z = found.inputs(positions).T - center
-        slopes = linear + ((z @ inner + self.bias > 0) * self.outer) @ inner.T
-        return slopes * z
+        parts = np.empty((len(positions), len(members)), np.float32)
+        for start in range(0, len(positions), _GATHERED):
+            chosen = slice(start, start + _GATHERED)
+            z = found.inputs(positions[chosen]) - center[:, None]
+            is_active = (inner.T @ z > -self.bias[:, None]).astype(np.float32)
+            parts[chosen] = (members @ ((linear[:, None] + (inner * self.outer) @ is_active) * z)).T
+        return parts
 
     def _aligned(self, found: Candidates) -> tuple[NDArray, ...]:
         """The weights in the order of the inputs. An input that the blend never saw gets zeros."""

@@ -108,12 +108,14 @@ def _candidates(
     liked, users = history.liked().pairs, csr.row_numbers(pairs)
     entries = csr.find(liked, users, pairs.indices)
     is_typical = (pairs.data > 0) & (entries < 0)
+    places = np.flatnonzero(is_typical)
     typical, ratios, means = csr.where(pairs, is_typical), np.empty((len(sums), pairs.nnz), np.float32), []
     for row, values in zip(ratios, sums.values(), strict=True):
         np.maximum(values, 0, out=row)
-        means.append(csr.row_means(typical, row[is_typical]))
+        means.append(csr.row_means(typical, row.take(places)))
         row /= csr.per_entry(pairs, means[-1] + np.float32(1e-20))
-        np.log1p(np.minimum(row, 1000, out=row), out=row)
+        row += 1  # NumPy's log is several times as fast as its log1p
+        np.log(np.minimum(row, 1000, out=row), out=row)
     context = np.log(np.maximum(csr.lengths(liked), 1)), np.log(means[0] + 1e-3)
     groups = (
         Inputs(tuple(sums), ratios),

@@ -35,8 +35,8 @@ class Lists:
     ranked: csr_array
     filled: NDArray
     because: NDArray | None = None  # an item of the history, or -1
-    signals: tuple[str, ...] = ()
-    parts: NDArray | None = None  # how much each signal added to a blended score
+    # How much each family, and then each signal that explains, added to a blended score.
+    parts: NDArray | None = None
     families: tuple[str, ...] = ()
 
     @classmethod
@@ -103,6 +103,10 @@ class Ranker:
         assert isinstance(product, Product)
         return product
 
+    @property
+    def _explaining(self) -> dict[str, Product]:
+        return {s.name: each for s, each in self.signals.items() if s.explains and isinstance(each, Product)}
+
     def _mask(self, placement: Placement, multipliers: NDArray | None = None) -> Mask:
         shared = self.graph.engine.broadcast(placement.rules)
         excluded = self.graph.per_user(self.histories.map(lambda history: shared.value.excluded(history)))
@@ -141,10 +145,13 @@ class Ranker:
         others = [pairs for placement in placements.values() for pairs in self._more_candidates(placement)]
         served, steadiness = [self.served.blocks] if self.served else [], self.steadiness
         found = describe(self.graph, self.histories, self.signals, self._usual(), others + served)
-        shared, families = (
+        shared, family_of = (
             self.graph.engine.broadcast(dict(placements)),
             {s.name: s.family for s in self.signals},
         )
+        families = tuple(sorted({*family_of.values()} - {""}))
+        groups = [{name for name in family_of if family_of[name] == family} for family in families]
+        groups += [{name} for name in self._explaining]
         knows_own = any(isinstance(scores, PerOwnItem) for scores in self.signals.values())
 
         def choose(found: Candidates, history: History, served: csr_array | None = None) -> dict[str, Lists]:
@@ -158,10 +165,12 @@ class Ranker:
                 )
                 made[name] = lists = Lists(ranked, origins == FILLED)
                 if explain and not placement.only_bought:
-                    parts = np.zeros((len(origins), len(found.names)), np.float32)
-                    parts[~lists.filled] = blend.parts(found, origins[~lists.filled])
-                    of_inputs = tuple(families.get(each, "") for each in found.names)
-                    made[name] = replace(lists, signals=found.names, parts=parts, families=of_inputs)
+                    members = np.array(
+                        [[each in group for each in found.names] for group in groups], np.float32
+                    )
+                    parts = np.zeros((len(origins), len(groups)), np.float32)
+                    parts[~lists.filled] = blend.parts(found, origins[~lists.filled], members)
+                    made[name] = replace(lists, parts=parts, families=families)
             return made
 
         return found.map(choose, self.histories, *served)
@@ -183,19 +192,16 @@ class Ranker:
         return more
 
     def _with_reasons(self, lists: Blocks[dict[str, Lists]], length: int) -> Blocks[dict[str, Lists]]:
-        products = {
-            s.name: each for s, each in self.signals.items() if s.explains and isinstance(each, Product)
-        }
         listed = lists.map(lambda made: csr.union([each.ranked for each in made.values()]))
-        pairs, names = Matrix(listed, self.graph.items, length * listed.axis.size), list(products)
+        pairs = Matrix(listed, self.graph.items, length * listed.axis.size)
 
         def add_reasons(
             made: dict[str, Lists], listed: csr_array, history: History, *largest: tuple[NDArray, NDArray]
         ) -> dict[str, Lists]:
             inners = np.array([inners for _, inners in largest])
-            return {name: _explained(each, listed, inners, names, history) for name, each in made.items()}
+            return {name: _explained(each, listed, inners, history) for name, each in made.items()}
 
-        terms = [largest_terms(product, pairs) for product in products.values()]
+        terms = [largest_terms(product, pairs) for product in self._explaining.values()]
         return lists.map(add_reasons, listed, self.histories, *terms) if terms else lists
 
 
@@ -210,11 +216,11 @@ def _popular(placement: Placement, history: History) -> Lists:
     )
 
 
-def _explained(lists: Lists, listed: csr_array, inners: NDArray, names: list[str], history: History) -> Lists:
+def _explained(lists: Lists, listed: csr_array, inners: NDArray, history: History) -> Lists:
     """In a blend, the reason is the largest term of the signal that added most, or the user's own past with it."""
     users, items = csr.row_numbers(lists.ranked), lists.ranked.indices
     inners = inners[:, csr.find(listed, users, items)]
-    added = 0 if lists.parts is None else lists.parts[:, [lists.signals.index(name) for name in names]].T
+    added = 0 if lists.parts is None else lists.parts[:, len(lists.families) :].T
     because = inners[np.where(inners >= 0, added, -np.inf).argmax(axis=0), np.arange(len(items))]
     if set(lists.families) & set(_OWN_FAMILIES):
         because = np.where(csr.contains(history.liked(kinds.INTEREST).pairs, users, items), items, because)

@@ -130,12 +130,11 @@ def _shares(lists: Lists) -> pa.Array:
     kind = tables.RECOMMENDATIONS.field("shares").type
     if lists.parts is None:
         return pa.nulls(lists.ranked.nnz, kind)
-    names, families = np.unique(lists.families, return_inverse=True)
-    sums = np.maximum(lists.parts @ np.eye(len(names), dtype=np.float32)[families], 0) * (names != "")
+    sums = np.maximum(lists.parts[:, : len(lists.families)], 0)
     # Rounding the running total makes the percentages add up to 100.
     running = np.rint(100 * sums.cumsum(axis=1) / np.maximum(sums.sum(axis=1, keepdims=True), 1e-30))
     percent = csr.typed(csr_array(np.diff(running, prepend=0)))
-    keys = pa.array(names.tolist()).take(percent.indices)
+    keys = pa.array(lists.families).take(percent.indices)
     return pa.MapArray.from_arrays(
         percent.indptr, keys, percent.data.astype(np.int32), kind, mask=pa.array(lists.filled)
     )

@@ -205,7 +205,6 @@ def _local_settings(verbose: bool) -> dict[str, str]:
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.ui.enabled": "false",
-        "spark.driver.maxResultSize": "0",
         "spark.python.daemon.module": "cobuy.spark.daemon",
         "spark.python.unix.domain.socket.enabled": "true",
         "spark.sql.shuffle.partitions": str(machine.cores()),

@@ -14,7 +14,7 @@ from cobuy.config import Settings
 from cobuy.engine import csr
 from cobuy.engine.blocks import Blocks
 from cobuy.engine.matrix import Matrix
-from cobuy.engine.product import Mask, Product, score_pairs, top_k
+from cobuy.engine.product import Mask, Product, top_k
 from cobuy.graph import kinds
 from cobuy.graph.graph import Graph
 from cobuy.graph.history import History
@@ -23,12 +23,12 @@ from cobuy.models.gnn.model import Gcn, LightGcn
 from cobuy.models.hybrid import habits, signals
 from cobuy.models.hybrid.custom import custom_scores, signal_of
 from cobuy.models.hybrid.ease import fit_ease
-from cobuy.models.hybrid.factors import fit_factors
+from cobuy.models.hybrid.factors import fit_factors, taste_match
 from cobuy.models.hybrid.recency import fit_sequences, fit_trend, later_items
 from cobuy.models.hybrid.signals import SIGNALS
 from cobuy.models.model import Matrices, Model, Needs
 from cobuy.models.neighbors import sample_users
-from cobuy.models.signal import PairScorer, PerOwnItem, PerUser, Scores, Signal
+from cobuy.models.signal import PerOwnItem, PerUser, Scores, Signal
 
 _NEIGHBORS = 100
 _USERS_PER_ITEM = 256
@@ -64,9 +64,10 @@ class Hybrid(Model):
     def fit(self, graph: Graph) -> Matrices:
         everything = graph.matrix(kinds.INTEREST)
         degrees = everything.column_sums()
+        vectors = fit_factors(everything, degrees, graph.item_hashes)
         fitted = {
             "degree": _per_item(graph, degrees),
-            "factors": Matrix.of(fit_factors(everything, degrees, graph.item_hashes), graph.items),
+            "factors": Matrix.of(vectors, graph.engine.axis_of([len(vectors)])),
         }
         fitted["ease"], fitted["explained"] = fit_ease(
             graph, graph.matrix(kinds.INTEREST, damped=True), degrees, self.settings
@@ -120,9 +121,6 @@ def _collaborative(
     rare = own.map(lambda block: csr.scaled(block, columns=1 / root))
     others = sample_users(graph, damped, _USERS_PER_ITEM, degrees).T
     alike = top_k(Product(rare, others), _NEIGHBORS, Mask(graph.vertices_of(liked))).map(_squared)
-    vectors = fitted["factors"].whole()
-    shared = graph.engine.broadcast(vectors)
-    taste = Matrix(rare.blocks.map(lambda block: block @ shared.value), fitted["factors"].columns, 0)
 
     def onward(product: Product) -> Product:
         return Product(top_k(product, _NEIGHBORS).map(_narrowed, own), ease)
@@ -144,7 +142,7 @@ def _collaborative(
         "far": onward(hop),
         "users": Product(alike, damped),
         **peers,
-        "factors": _above_rounding(Product(taste, Matrix.of(vectors * root[:, None], graph.items).T)),
+        "factors": taste_match(rare, fitted["factors"].whole(), degrees),
     }
 
 
@@ -210,11 +208,6 @@ def _habitual(graph: Graph, fitted: Mapping[str, Matrix], liked: Blocks[History]
         if comes_back:
             add(PerOwnItem, rhythm.map(lambda each: each.own_inputs(gaps.value)), signals.RHYTHM)
     return scores
-
-
-def _above_rounding(product: Product) -> PairScorer:
-    """The blend takes ratios, which would blow up the rounding errors of a sum that should be zero."""
-    return lambda pairs: score_pairs(product, pairs).map(lambda sums: sums - np.float32(1e-6))
 
 
 def _narrowed(ranked: csr_array, own: csr_array) -> csr_array:
