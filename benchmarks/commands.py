@@ -2,8 +2,10 @@
 
 import argparse
 import tempfile
+from pathlib import Path
 
 from measure import COBUY, measure, print_header, print_row, submit
+from pyarrow import csv
 
 from cobuy.query.snapshot import Snapshot
 from cobuy.store.work import STAGES
@@ -11,7 +13,7 @@ from cobuy.store.work import STAGES
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("events")
 parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
-parser.add_argument("--skip", nargs="+", default=[], choices=["compare", "tune", "spark-submit"])
+parser.add_argument("--skip", nargs="+", default=[], help="commands to leave out, or spark-submit")
 args = parser.parse_args()
 inputs = ["--events", args.events, *(flag for setting in args.set for flag in ("--set", setting))]
 
@@ -30,6 +32,11 @@ with tempfile.TemporaryDirectory() as out:
     print_header("command", "seconds", "peak GiB")
     cobuy("run", *inputs)
     user, item = Snapshot(out).rows("select user_id, item_id from recommendations limit 1")[0].values()
+    sample = Path(out, "histories.csv")
+    lines = "select 'new-' || user_id as user_id, item_id from recommendations where rank <= 5 order by 1 limit 50000"
+    csv.write_csv(Snapshot(out).select(lines), sample)
+    cobuy("score", "--events", sample, "--to", Path(out, "scored"))
+    cobuy("audience", item, "--size", "1000", "--to", Path(out, "audience.csv"))
     cobuy("republish", "--set", f"rules.deny={item}")
     cobuy("rollback")
     cobuy("analyze")

@@ -93,11 +93,9 @@ def cobuy_run(events, out, *settings, items=None):
     return [*COBUY, "run", "--events", events, *(["--items", items] if items else []), "--out", out, *flags]
 
 
-def score(scorer: Path, suite: Path, out: Path, k=20) -> dict[str, float]:
-    """Precision, recall and NDCG of OUT's lists against the suite's test.csv.gz, by an outside script."""
-    return json.loads(
-        subprocess.check_output([sys.executable, scorer, suite, out / "recommendations", str(k)])
-    )
+def score(scorer: Path, suite: Path, table: Path, k=20) -> dict[str, float]:
+    """Precision, recall and NDCG of a table's lists against the suite's test.csv.gz, by an outside script."""
+    return json.loads(subprocess.check_output([sys.executable, scorer, suite, table, str(k)]))
 
 
 def print_row(*cells):

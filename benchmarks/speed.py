@@ -94,7 +94,7 @@ def main():
                     command(system, events, out, args.other), args.cap, env={"SPARK_DRIVER_MEMORY": args.heap}
                 )
                 found = (
-                    score(args.scorer, suite, out)
+                    score(args.scorer, suite, out / "recommendations")
                     if args.scorer and out.exists() and not cost.capped
                     else None
                 )

@@ -16,11 +16,6 @@ ITEM_SUMS = (
 )
 
 
-def order_shares(liked: History, among: int, decay: float = 0.9) -> NDArray:
-    """For each entry, the share of its user's orders that hold it. An order weighs `decay` of the next one."""
-    return Rhythm(liked, among).shares(decay)
-
-
 def recency(liked: History) -> NDArray:
     """For each entry, its events, each weighing 0.7 of one a moment later."""
     return np.bincount(liked.events.entries, 0.7 ** liked.events.later(), liked.pairs.nnz)
@@ -77,6 +72,7 @@ class Rhythm:
         self.gap = (self.days_since_first - self.days_since_last) / np.maximum(self.orders - 1, 1)
 
     def shares(self, decay: float) -> NDArray:
+        """For each entry, the share of its user's orders that hold it. An order weighs `decay` of the next."""
         total = (1 - decay ** np.maximum(self.user_orders, 1)) / (1 - decay)
         return self._sum(decay**self.later) / csr.per_entry(self.pairs, total)
 

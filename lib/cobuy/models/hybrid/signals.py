@@ -27,7 +27,6 @@ SIGNALS = (
     Signal(name="ease", family="similar items", candidates=60, prior=0.15, explains=True),
     Signal(name="peak", family="similar items", prior=0.35),
     Signal(name="hop", family="similar items", candidates=60, prior=0.5),
-    Signal(name="far", family="similar items", prior=0.0),
     Signal(name="users", family="similar customers", candidates=30, prior=0.15),
     Signal(name="peers", family="similar customers"),
     Signal(name="factors", family="taste", prior=0.3),

@@ -1,0 +1,61 @@
+"""Signals from what other users did with a user's items."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from cobuy.engine import csr
+from cobuy.engine.blocks import Blocks
+from cobuy.engine.product import Mask, Product, top_k
+from cobuy.graph import kinds
+from cobuy.graph.graph import Graph
+from cobuy.graph.history import History
+from cobuy.models.hybrid import habits
+from cobuy.models.hybrid.factors import taste_match
+from cobuy.models.model import Matrices
+from cobuy.models.neighbors import sample_users
+from cobuy.models.signal import Scores
+
+_NEIGHBORS = 100
+_USERS_PER_ITEM = 256
+_CANDIDATES_PER_ITEM = 6
+
+
+def collaborative_scores(
+    graph: Graph, fitted: Matrices, liked: Blocks[History], degrees: NDArray
+) -> dict[str, Scores]:
+    ease, damped, among = fitted["ease"], graph.matrix(kinds.INTEREST, damped=True), graph.strongest
+    own, rarity = (
+        graph.per_user(liked.map(lambda history: history.binary)),
+        1 / np.sqrt(np.maximum(degrees, 1)),
+    )
+    rare = own.map(lambda block: csr.scaled(block, columns=rarity))
+    first_hop = top_k(Product(rare, ease), _NEIGHBORS).map(_narrowed, own)
+    others = sample_users(graph, damped, _USERS_PER_ITEM, degrees).T
+    alike = top_k(Product(rare, others), _NEIGHBORS, Mask(graph.vertices_of(liked))).map(_squared)
+    scores: dict[str, Scores] = {
+        "ease": Product(own, ease),
+        "peak": Product(own, ease.map(_squared)),
+        "hop": Product(first_hop, ease),
+        "users": Product(alike, damped),
+        "factors": taste_match(rare, fitted["factors"].whole(), degrees),
+    }
+
+    def order_shares(history: History) -> csr_array:
+        liked = history.liked()
+        return csr.with_values(liked.pairs, habits.Rhythm(liked, among).shares(0.9))
+
+    if graph.has_repeats and graph.has_times:
+        scores["peers"] = Product(alike, graph.per_user(graph.history.map(order_shares)))
+    return scores
+
+
+def _narrowed(ranked: csr_array, own: csr_array) -> csr_array:
+    """Keep the best 6 candidates per history item before the next hop."""
+    return csr.where(
+        ranked, csr.places(ranked) < csr.per_entry(ranked, _CANDIDATES_PER_ITEM * (csr.lengths(own) + 1))
+    )
+
+
+def _squared(block: csr_array) -> csr_array:
+    return csr.with_values(block, np.square(block.data))
