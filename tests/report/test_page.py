@@ -9,8 +9,10 @@ from pathlib import Path
 import pytest
 
 from cobuy.cli import main
+from cobuy.config import Settings
+from cobuy.models.hybrid.model import Hybrid
 from cobuy.query.snapshot import Snapshot
-from cobuy.report import page, write_report
+from cobuy.report import glossary, page, write_report
 from staged_report import TITLES, graph_tables, publish, run_row
 
 
@@ -52,7 +54,7 @@ def test_the_drawings_cover_a_large_group_that_has_no_best_seller(staged, name):
         "Trending Items that are bought far more lately than they used to be. 2 items",
         "Crème brûlée dish, große listed for 448 customers, due for 448",
         "cart Lists for 448 customers",
-        "this placement 0.250 ± 0.020 main list of 8 0.300 ± 0.020",
+        "this placement 0.250 ± 0.020 the main list 0.300 ± 0.020",
         "History: 5 of 6 items bought, viewed",
         "Recommended: 5 of 8 items",
         "bought 9 times, last on",
@@ -69,6 +71,10 @@ def test_the_drawings_cover_a_large_group_that_has_no_best_seller(staged, name):
 )
 def test_lists_metrics_and_signals_are_in_plain_words(staged, read, words):
     assert words in read(staged)
+
+
+def test_every_family_of_signals_is_explained():
+    assert {signal.family for signal in Hybrid(Settings()).blended if signal.family} == set(glossary.SIGNALS)
 
 
 def test_titles_stay_text(staged, read):
@@ -89,7 +95,7 @@ def test_a_log_of_views_has_viewers_and_missing_parts_are_explained(out, read):
     publish(out, graph_tables(["Tea", "Pot", "Cup"], [[0, 2], [1, 2]], "VIEWS"))
     file = Path(write_report(out).uri)
     assert not re.search("buyer|bought|seller|Reorders|Trending|Placements", read(file))
-    assert "has no metrics" in read(file) and "cobuy analyze" in read(file)
+    assert "were not tested" in read(file) and "cobuy analyze" in read(file)
     assert figures(file)["network"]["data"][1]["hovertext"][2] == "\u2068i2\u2069 · 2 viewers"
     assert catalog(file)["items"]["title"] == ["Cup", "Tea", "Pot"]
 
@@ -99,6 +105,15 @@ def test_a_placement_shows_its_own_rules_even_if_they_leave_it_empty(out, read):
     produce = {"k": 5, "exclude": None, "rules": settings["rules"] | {"allow": ["aisle=fruit"]}}
     publish(out, graph_tables(["Tea"], [[0]]), settings=settings | {"placements": {"produce": produce}})
     assert 'produce k = 5 allow = ["aisle=fruit"] It is empty' in read(Path(write_report(out).uri))
+
+
+def test_a_placement_that_took_another_test_is_not_compared_with_the_main_list(out, read):
+    models = {"hybrid": 20, "placement:again": 20, "placement:short": 5}
+    metrics = [{"model": model, "metric": "ndcg", "k": k, "value": 0.5} for model, k in models.items()]
+    settings = run_row("mon", 1).settings | {"placements": {"again": {"exclude": "none"}, "short": {"k": 5}}}
+    publish(out, graph_tables(["Tea"], [[0]]) | {"metrics": metrics}, settings=settings)
+    text = read(Path(write_report(out).uri))
+    assert text.count("this placement 0.500") == 2 and "main list" not in text
 
 
 def test_a_catalog_that_does_not_fit_is_cut_and_the_page_says_so(out, read, monkeypatch):

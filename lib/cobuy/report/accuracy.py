@@ -8,9 +8,9 @@ from cobuy.report import charts, glossary
 from cobuy.report.charts import Figure
 from cobuy.report.glossary import Term, Words
 from cobuy.store.runs import PUBLISHED, Run
-from cobuy.tables import FALLBACK
+from cobuy.tables import FALLBACK, FREQUENT
 
-_BASELINES = (FALLBACK, "frequent")
+_BASELINES = (FALLBACK, FREQUENT)
 _PLACEMENT = "placement:"
 _PAST_RUNS = 60
 _Z_95 = 1.96
@@ -55,6 +55,11 @@ class Metrics:
         return cls(shop.run, words, {(row["run_id"], row["model"], row["metric"]): row for row in rows})
 
     @property
+    def is_tested(self) -> bool:
+        """A run that held nothing out may still have measured the lists before it."""
+        return self._ndcg(self.run) is not None
+
+    @property
     def lead(self) -> tuple[float, str] | None:
         """NDCG as a multiple of the stronger baseline's, and that baseline."""
         own = self._ndcg(self.run)
@@ -72,10 +77,16 @@ class Metrics:
         return [comparison for comparison in found if comparison]
 
     def of_placement(self, name: str) -> Comparison | None:
-        """Beside the run's main list, so that a shop sees what the placement's rules cost."""
+        """Beside the main list, to show what its rules cost. Another length or exclusion is another test."""
         own = [row for row in self._own_rows() if row["model"] == _PLACEMENT + name and not _prefix(row)]
-        main = (self.rows.get((self.run.run_id, _model(self.run), row["metric"])) for row in own)
-        rivals = [row | {"model": f"main list of {row['k']}", "is_baseline": True} for row in main if row]
+        exclude = self.run.settings.get("placements", {}).get(name, {}).get("exclude")
+        rivals = [
+            main | {"model": "the main list", "is_baseline": True}
+            for row in own
+            if exclude in (None, self.run.settings["recommend"]["exclude"])
+            and (main := self.rows.get((self.run.run_id, _model(self.run), row["metric"])))
+            and main["k"] == row["k"]
+        ]
         return self._compare([*(row | {"model": "this placement"} for row in own), *rivals], "")
 
     def over_runs(self, history: list[Run]) -> Figure | None:

@@ -62,7 +62,7 @@ TESTS = {
 
 MODELS = {
     tables.FALLBACK: "{best_sellers}",
-    "frequent": "customers' usual items",
+    tables.FREQUENT: "customers' usual items",
     tables.RELATED: "product pages",
     "served": "served lists",
 }
@@ -73,7 +73,7 @@ SIGNALS = {
     "similar customers": "Customers with much the same history {bought} it.",
     "taste": "It fits the broad pattern of all that the customer {bought}.",
     "recent activity": "It often comes with, or after, the customer's latest items.",
-    "own history": "The customer has looked at it, or {bought} it, before.",
+    "own history": "It is in the customer's own history, often or lately.",
     "buying rhythm": "By the usual gap between orders, it is due again.",
     "content": "Its title or its catalog details are like those of the customer's items.",
     "popularity": "It is among the shop's {best_sellers}, lately or of all time.",
