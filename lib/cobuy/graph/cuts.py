@@ -18,6 +18,8 @@ from cobuy.graph.timeline import ONE_VISIT, UNKNOWN_AGE
 _SHARE = 0.1  # of the events: a period, or the part of a history that is hidden
 _PERIODS = 3
 _ENOUGH_USERS = 3000
+# Their examples come to the driver, within Spark's limit on results. One by time has twice the inputs.
+_MOST_USERS, _MOST_BY_TIME = 24_000, 12_000
 _STEPS_PER_DOUBLING = 64  # in the histogram of ages
 
 
@@ -38,24 +40,25 @@ class Cuts:
     is_by_time: bool  # whether a query's ages count from its cut, as a run's do from the log's end
 
 
-def choose_cuts(graph: Graph, most_users: float) -> Cuts:
+def choose_cuts(graph: Graph) -> Cuts:
     """By time where customers come back, within the latest sessions where they do not, and else per user."""
     history, hashes, among = graph.history, graph.user_hashes, graph.strongest
     periods = latest_periods(graph)
     counts = history.map(partial(_count_users, periods=periods, among=among)).reduce(np.add)
-    buyers, others, newcomers, *returning = counts.tolist()
+    (buyers, others), (newcomers, returning) = counts[:2].tolist(), counts[2:].reshape(2, -1).tolist()
 
     if sum(returning) >= max(1, min(_ENOUGH_USERS, (buyers or others) / 2)):
         needed = 1 + int(np.searchsorted(np.cumsum(returning), _ENOUGH_USERS))
         users = sum(returning[:needed])
-        by_time = partial(in_period, among=among, rate=most_users / users)
+        by_time = partial(in_period, among=among, rate=_MOST_BY_TIME / users)
         return Cuts([history.map(partial(by_time, period=p), hashes) for p in periods[:needed]], users, True)
-    if among != kinds.PURCHASE and newcomers >= _ENOUGH_USERS:
-        cut = partial(in_sessions, now=periods[0].stop, rate=most_users / newcomers)
-        return Cuts([history.map(cut, hashes)], newcomers, False)
+    if among != kinds.PURCHASE and periods and newcomers[0] >= _ENOUGH_USERS:
+        last = 1 if newcomers[0] < _MOST_USERS and periods[1:] else 0
+        cut = partial(in_sessions, now=periods[last].stop, rate=_MOST_USERS / newcomers[last])
+        return Cuts([history.map(cut, hashes)], newcomers[last], False)
     # Purchases are what lists are for, so other users only make up the number.
-    wanted = most_users / 6 if buyers else most_users
-    rates = most_users / max(buyers, 1), max(0, wanted - buyers) / max(others, 1)
+    wanted = _MOST_USERS / 6 if buyers else _MOST_USERS
+    rates = _MOST_USERS / max(buyers, 1), max(0, wanted - buyers) / max(others, 1)
     cut = partial(per_user, items=graph.item_hashes, rates=rates)
     folds = range(min(_PERIODS, -(-_ENOUGH_USERS // max(buyers + others, 1))))
     return Cuts([history.map(partial(cut, fold=fold), hashes) for fold in folds], buyers + others, False)
@@ -137,12 +140,12 @@ def per_user(history: History, hashes: NDArray, items: NDArray, rates: tuple[flo
 
 
 def _count_users(history: History, periods: list[range], among: int) -> NDArray:
-    """Buyers and others with several events, newcomers in the latest period, and each period's returning users."""
+    """Buyers and others with several events, the newcomers since each period began, and its returning users."""
     has_several = np.bincount(history.events.users, minlength=len(history.vertices)) > 1
     is_buyer = _strongest_kinds(history) == kinds.PURCHASE
-    newcomers = _is_newcomer(history, periods[0].stop if periods else 0)
+    newcomers = (_is_newcomer(history, period.stop) for period in periods)
     returning = (_returns_in(history, period, among) for period in periods)
-    return np.sum([has_several & is_buyer, has_several & ~is_buyer, newcomers, *returning], axis=1)
+    return np.sum([has_several & is_buyer, has_several & ~is_buyer, *newcomers, *returning], axis=1)
 
 
 def _returns_in(history: History, period: range, among: int) -> NDArray:

@@ -13,6 +13,7 @@ from cobuy.engine.kernels.select import kernel, u
 
 # Constant for a user, these tell the hidden layer how far to trust the signals.
 CONTEXT = ("history_length", "evidence")
+MEAN = " mean"  # ends the names of more such inputs
 _HIDDEN = 32
 _CHUNK = 512
 _GATHERED = 1 << 12  # candidates at a time
@@ -89,7 +90,7 @@ class Blend:
         return {
             name: float(weight)
             for name, weight in zip(self.names, self.linear, strict=True)
-            if name not in CONTEXT
+            if name not in CONTEXT and not name.endswith(MEAN)
         }
 
     def probabilities(self, found: Candidates) -> csr_array:

@@ -14,7 +14,7 @@ from cobuy.graph import kinds
 from cobuy.graph.graph import Graph
 from cobuy.graph.history import History
 from cobuy.models.signal import PerOwnItem, PerUser, Scores, Signal
-from cobuy.recommend.blend import CONTEXT, Candidates, Inputs
+from cobuy.recommend.blend import CONTEXT, MEAN, Candidates, Inputs
 from cobuy.recommend.fill import Caps, fill
 
 
@@ -117,6 +117,9 @@ def _candidates(
         row += 1  # NumPy's log is several times as fast as its log1p
         np.log(np.minimum(row, 1000, out=row), out=row)
     context = np.log(np.maximum(csr.lengths(liked), 1)), np.log(means[0] + 1e-3)
+    per_user = per_user | {
+        name + MEAN: np.log(mean + 1e-4) for name, mean in list(zip(sums, means, strict=True))[1:]
+    }
     groups = (
         Inputs(tuple(sums), ratios),
         Inputs(per_item.names, per_item.values, pairs.indices),

@@ -17,7 +17,6 @@ from cobuy.recommend.candidates import describe, put_forward
 from cobuy.recommend.training import Example, fit
 from cobuy.spark.steps import concurrently
 
-MOST_USERS = 16_000  # their examples come to the driver: at most 500 MB
 FEWEST_USERS = 50
 _NEW_CANDIDATES = 120  # kept per example, as a sample that stands for all
 
@@ -26,7 +25,7 @@ def learn_blend(model: Model, graph: Graph) -> tuple[Blend, int]:
     """The model's blend, and how many users it was fitted on: none for the priors. No rule changes it."""
     priors = {signal.name: signal.prior for signal in model.blended}
     untaught = Blend.fixed({name: prior for name, prior in priors.items() if prior}), 0
-    if graph.users.size < FEWEST_USERS or (chosen := choose_cuts(graph, MOST_USERS)).users < FEWEST_USERS:
+    if graph.users.size < FEWEST_USERS or (chosen := choose_cuts(graph)).users < FEWEST_USERS:
         return untaught
     item_hashes = graph.engine.broadcast(graph.item_hashes)
 

@@ -10,8 +10,8 @@ from scipy.sparse import csr_array
 from cobuy.engine import csr
 from cobuy.recommend.blend import Blend, softmax
 
-_BATCH_USERS, _RATE, _PENALTY = 64, 0.008, 20.0
-_EPOCHS, _MOST_STEPS = 24, 1600
+_BATCH_USERS, _EPOCHS, _MOST_STEPS = 64, 24, 2400
+_RATE, _PENALTY, _FEW_USERS = 0.008, 20.0, 2500  # with more users, it learns faster and is held back less
 
 
 class Example(NamedTuple):
@@ -66,6 +66,7 @@ def fit(start: Blend, examples: list[Example]) -> Blend:
         each.copy() for each in (prior, start.inner, start.bias, start.outer)
     ]
     moments = [(np.zeros_like(each), np.zeros_like(each)) for each in weights]
+    boldness = max(1, len(examples) / _FEW_USERS) ** 0.5
     steps = min(_EPOCHS * max(count, 10), _MOST_STEPS)
     for step in range(steps):
         batch = batches[step % count]
@@ -73,11 +74,17 @@ def fit(start: Blend, examples: list[Example]) -> Blend:
         slope = batch.slopes(batch.z @ linear + hidden @ outer)
         active = (hidden > 0) * slope[:, None]
         gradients = slope @ batch.z, batch.z.T @ active * outer, active.sum(axis=0) * outer, slope @ hidden
-        rate = _RATE * (1 - step / steps) * (1 - 0.99 ** (step + 1)) ** 0.5 / (1 - 0.9 ** (step + 1))
+        rate = (
+            _RATE
+            * min(boldness, 2)
+            * (1 - step / steps)
+            * (1 - 0.99 ** (step + 1)) ** 0.5
+            / (1 - 0.9 ** (step + 1))
+        )
         for weight, rest, gradient, (mean, square) in zip(
             weights, (prior, 0, 0, 0), gradients, moments, strict=True
         ):
-            gradient = gradient + _PENALTY * (weight - rest)
+            gradient = gradient + _PENALTY / boldness * (weight - rest)
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient**2 - square)
             weight -= rate * mean / (np.sqrt(square) + 1e-6)

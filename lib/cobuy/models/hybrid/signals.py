@@ -46,7 +46,7 @@ SIGNALS = (
     Signal(name="trend", family="popularity", candidates=30, prior=0.55),
     Signal(name="explained", family="popularity"),
     *(Signal(name=name, family="popularity", needs_now=True) for name in _DEMAND),
-    Signal(name="own", family="own history", candidates=60, prior=0.5),
+    Signal(name="own", family="own history", candidates=60, prior=0.25),
     *(Signal(name=name, family="own history") for name in OWN[1:]),
     Signal(name="share_90", family="buying rhythm", candidates=120, prior=0.5, needs_now=True),
     *(Signal(name=name, family="buying rhythm", needs_now=True) for name in RHYTHM[1:]),
