@@ -68,7 +68,7 @@ def by_title(titles: pa.ChunkedArray, prices: NDArray) -> csr_array:
     Such a word keeps to one end of the titles, mostly the last, and its items cost about the same.
     """
     rows = title_words(titles)
-    rows = rows.filter(pc.match_substring_regex(rows["value"], r"^\D{2,}$"))  # no sizes, years or initials
+    rows = rows.filter(pc.match_substring_regex(rows["value"], r"^\D."))  # no sizes, years or initials
     items, words = (
         rows["item"].to_numpy(),
         rows["value"].combine_chunks().dictionary_encode().indices.to_numpy(),
