@@ -13,6 +13,7 @@ from cobuy.engine.kernels import regression
 from cobuy.errors import CobuyError
 from cobuy.models import model_of
 from cobuy.models.hybrid.recency import fit_sequences
+from cobuy.models.nearest import Clusters, normalized
 from cobuy.recommend import rows
 from engine.dense_answers import random_matrix, ranking, scores
 from small_shops import (
@@ -212,3 +213,16 @@ def test_local_regressions_equal_a_dense_solve(seed):
 
     expected = np.linalg.solve(gram[np.ix_(chosen, chosen)] + 20 * np.eye(8), gram[0, chosen])
     np.testing.assert_allclose(found, expected, atol=0.01)
+
+
+def test_a_search_by_cluster_finds_the_nearest_targets():
+    rng = np.random.default_rng(0)
+    vectors = normalized(
+        rng.normal(size=(40, 16))[rng.integers(40, size=3000)] + rng.normal(size=(3000, 16)) / 3
+    )
+    targets, queries = np.arange(0, 3000, 2), np.vstack([vectors[:50], np.zeros((1, 16), np.float32)])
+
+    found = Clusters.of(vectors, targets, fanout=150).search(queries, 10).toarray()
+
+    exact = queries @ vectors.T * (np.arange(3000) % 2 == 0)
+    np.testing.assert_allclose(found, exact * (exact >= np.sort(exact)[:, [-10]]), atol=1e-6)

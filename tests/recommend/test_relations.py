@@ -90,6 +90,20 @@ def test_a_category_outranks_titles_and_vectors_are_the_content(spark):
     alike = {row["similar_item_id"]: row["score"] for row in relations["similar_content", "phone"]}
     assert alike == pytest.approx({"new": 12 / 13, "rival": 3 / 5})
     assert neighbors(relations, "similar_content", "bare")[0] == "case"
+    few = relations_of(graph, settings(recommend__k=1, rules__content_rows=6))
+    assert neighbors(few, "similar_content", "phone") == ["new"]
     assert ids(lists_of(graph, settings(model__name="content"))["cy"][:2]) == "new rival"
     by_hybrid = ids(lists_of(graph, settings())["cy"]).split()
     assert by_hybrid.index("new") < by_hybrid.index("opposite")
+
+
+def test_many_vectors_are_searched_by_cluster(spark):
+    angles = np.linspace(0, 1.7, 250) ** 2  # the gaps widen, so an item's nearest is the one before it
+    items = {f"i{n:03}": {"vector": [np.cos(angle), np.sin(angle)]} for n, angle in enumerate(angles)}
+    graph = graph_of(spark, purchases(ann="i000"), described(**items))
+
+    relations = relations_of(graph, settings(similarity__max_fanout=20, rules__deny=["i199"]))
+
+    assert neighbors(relations, "similar_content", "i100")[:2] == ["i099", "i101"]
+    assert neighbors(relations, "similar_content", "i200")[:2] == ["i201", "i198"]
+    assert len(neighbors(relations, "similar_content", "i100")) < 100

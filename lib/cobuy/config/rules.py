@@ -57,6 +57,8 @@ class RuleSettings(Section):
     """The share of its score that an item loses for each one of its kind above it in a personal list."""
     related_variety: float = Field(default=0.4, ge=0, lt=1)
     """The same, in the relations `related` and `complements`."""
+    content_rows: PositiveInt = 10_000_000
+    """To stay within this many rows, a large catalog's `similar_content` lists are cut, down to `recommend.k`."""
     repeat: list[str] = Field(default=[])
     """Items that may be recommended to their own buyers. Written like `deny`."""
     repeat_rate: float | None = Field(default=None, gt=0, le=1)

@@ -17,9 +17,13 @@ from cobuy.errors import CobuyError
 from cobuy.graph.graph import Graph
 from cobuy.graph.history import History
 from cobuy.models.model import Matrices, Model, Needs
+from cobuy.models.nearest import Clusters, normalized
 from cobuy.models.neighbors import NEIGHBORS
 from cobuy.models.signal import PairScorer, Scores, Signal
 from cobuy.tables import TITLE_KIND
+
+_MOST_IDLE = 50_000
+_EXACT_FANOUTS = 10  # embeddings are all compared up to this many times `max_fanout`
 
 
 class Content(Model):
@@ -43,20 +47,47 @@ class Content(Model):
         return {Signal(name="neighbors", explains=True): Product(history, fitted["neighbors"])}
 
 
-def similarity(graph: Graph, settings: SimilaritySettings, targets: NDArray | None = None) -> Product | None:
+def similarity(
+    graph: Graph, settings: SimilaritySettings, sources: NDArray | None = None, targets: NDArray | None = None
+) -> Product | None:
     """Items x items: the cosine of their embeddings, or else of their features, weighted by rarity.
 
-    None without either. `targets` says which items may be neighbors, so that no others use up a feature's fan-out.
+    None without either. Only the items that `sources` marks get neighbors. `targets` marks those that can be
+    neighbors, so that no others use up the fan-out; the caller still masks the rest.
     """
-    unit = _unit_vectors(graph, settings)
+    unit, everything = _unit_vectors(graph, settings), np.ones(graph.items.size, bool)
     if not unit.size:
         return None
-    columns = graph.engine.axis_of([unit.shape[1]])
-    left = Matrix.of(unit, graph.items, columns)
+    sources, targets = (everything if marks is None else marks for marks in (sources, targets))
     if isinstance(unit, np.ndarray):
-        return Product(left, left.T)
-    reachable = unit if targets is None else csr.where(unit, csr.per_entry(unit, targets))
-    return Product(left, Matrix.of(bounded(reachable, settings), graph.items, columns).T)
+        return _by_embeddings(graph, unit, sources, np.flatnonzero(targets & unit.any(axis=1)), settings)
+    left, right = (csr.where(unit, csr.per_entry(unit, marks)) for marks in (sources, targets))
+    columns = graph.engine.axis_of([unit.shape[1]])
+    return Product(
+        Matrix.of(left, graph.items, columns), Matrix.of(bounded(right, settings), graph.items, columns).T
+    )
+
+
+def likely_sources(degrees: NDArray) -> NDArray | None:
+    """The items that a history can be expected to hold: in a catalog that dwarfs its log, those with events."""
+    return degrees > 0 if np.count_nonzero(degrees == 0) > _MOST_IDLE else None
+
+
+def _by_embeddings(
+    graph: Graph, unit: NDArray, sources: NDArray, targets: NDArray, settings: SimilaritySettings
+) -> Product:
+    """Comparing all pairs takes quadratic time, so a large catalog is searched by cluster."""
+    if not len(targets) or len(unit) <= _EXACT_FANOUTS * settings.max_fanout:
+        return Product(Matrix.of(unit * sources[:, None], graph.items), Matrix.of(unit, graph.items).T)
+    shared = graph.engine.broadcast((Clusters.of(unit, targets, settings.max_fanout), sources))
+    count = 2 * settings.neighbors  # with room for boosts, and for the item itself
+
+    def search(span: range) -> csr_array:
+        (clusters, sources), rows = shared.value, slice(span.start, span.stop)
+        return clusters.search(clusters.vectors[rows] * sources[rows, None], count)
+
+    found = Matrix(graph.items.ranges().map(search), graph.items, count * len(unit))
+    return Product(found, Matrix.identity(graph.items))
 
 
 def profile_match(graph: Graph, weights: Matrix, settings: SimilaritySettings) -> PairScorer:
@@ -82,16 +113,12 @@ def embeddings(catalog: pa.Table) -> NDArray | None:
     vectors = np.zeros((len(given), len(values) // known.sum()), np.float32)
     vectors[known] = values.reshape(known.sum(), -1)
     vectors[~np.isfinite(vectors).all(axis=1)] = 0
-    return _normalized(vectors) if vectors.any() else None
+    return normalized(vectors) if vectors.any() else None
 
 
 def unit_rows(block: csr_array) -> csr_array:
     lengths = np.sqrt(csr.reduce_rows(block, np.square(block.data, dtype=np.float64)))
     return csr.scaled(block, rows=1 / np.maximum(lengths, 1e-30))
-
-
-def _normalized(vectors: NDArray) -> NDArray:
-    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30), np.float32)
 
 
 def _unit_vectors(graph: Graph, settings: SimilaritySettings) -> Block:
@@ -108,7 +135,7 @@ def _unit_vectors(graph: Graph, settings: SimilaritySettings) -> Block:
     lacking = unit[~known]
     used = np.unique(lacking.indices)
     by_feature = unit[:, used].T @ vectors / np.maximum(frequency[used, None], 1)
-    vectors[~known] = _normalized(lacking[:, used] @ by_feature)
+    vectors[~known] = normalized(lacking[:, used] @ by_feature)
     return vectors
 
 

@@ -6,9 +6,10 @@ import pyarrow as pa
 
 from cobuy.errors import CobuyError
 from cobuy.query.answer import Answer, counted
+from cobuy.query.network import relationships
 from cobuy.query.render import printable
 from cobuy.query.snapshot import Out, Snapshot
-from cobuy.tables import ITEM_KIND, RELATED
+from cobuy.tables import ITEM_KIND, PURCHASES, RELATED
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,8 @@ def show_item(out: Out, item_id: str, limit: int = 10) -> Answer:
         related=RELATED,
     )
     group = shop.select("select group_id, size, label from item_groups where item_id = $item", item=item.key)
-    notes = [f"Item {item.name} has {counted(item.buyers, 'buyer')}, in run {shop.run.run_id}."]
+    standing = f"has {counted(item.buyers, 'buyer')}," if PURCHASES in relationships(shop) else "is"
+    notes = [f"Item {item.name} {standing} in run {shop.run.run_id}."]
     if item.blocked:
         notes.append(f"No list holds it. The reason: {item.blocked}.")
     return Answer({"neighbors": shop.titled(neighbors), "details": item.details, "group": group}, notes)

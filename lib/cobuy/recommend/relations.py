@@ -82,8 +82,9 @@ class _Totals:
 def make_relations(graph: Graph, rules: Rules, settings: Settings) -> Blocks[dict[str, Relation]]:
     found, totals = _neighbors(graph, rules, settings)
     variety = Variety(kind_vectors(graph, settings.rules.category_column), settings.rules.related_variety)
-    shared, names = graph.engine.broadcast((rules, variety, totals)), list(found)
-    k, neighbors, width = settings.recommend.k, settings.similarity.neighbors, graph.items.size
+    shared = graph.engine.broadcast((rules, variety, totals))
+    lengths = {name: _length(name, graph, settings) for name in found}
+    k, width = settings.recommend.k, graph.items.size
     depth = max(2 * k, variety.depth(k), rules.caps.depth(k))
 
     def finish(span: range, *lists: list[Ranked]) -> dict[str, Relation]:
@@ -97,9 +98,9 @@ def make_relations(graph: Graph, rules: Rules, settings: Settings) -> Blocks[dic
             return best.moved(*variety.rerank(best.ranked, k))
 
         relations, voted = {}, {}
-        for name, rankings in zip(names, lists, strict=True):
+        for name, rankings in zip(lengths, lists, strict=True):
             measured = [_measured(name, each, span, totals.get(name)) for each in rankings]
-            relations[name] = cut(measured[0], neighbors) if len(rules.caps.limits) else measured[0]
+            relations[name] = cut(measured[0], lengths[name]) if len(rules.caps.limits) else measured[0]
             voted[name] = measured[-1]
         relations[tables.RELATED] = cut(varied(_fused(voted, depth, itself.shape)), k, rules.popular)
         bought = voted.get(tables.BOUGHT_TOGETHER) or voted.get(tables.ALSO_BOUGHT)
@@ -121,8 +122,7 @@ def _neighbors(
         similarity.min_cooccurrences,
     )
 
-    def only_ranking(product: Product, multipliers: NDArray, least: int) -> Blocks[list[Ranked]]:
-        mask = Mask.off_diagonal(product.left, multipliers, least)
+    def only_ranking(product: Product, depth: int, mask: Mask) -> Blocks[list[Ranked]]:
         return top_k_with_sums(product, depth, mask).map(lambda ranked: [ranked])
 
     if baskets := graph.baskets:
@@ -133,12 +133,20 @@ def _neighbors(
     for name, kind in ((tables.ALSO_BOUGHT, kinds.PURCHASE), (tables.ALSO_VIEWED, kinds.VIEW)):
         if graph.metadata.kinds & kind:
             people = graph.matrix(kind)
-            totals[name] = _Totals.of(people)
-            found[name] = only_ranking(Product(people.T, people, measure), rules.multipliers, least)
+            totals[name], mask = _Totals.of(people), Mask.off_diagonal(people.T, rules.multipliers, least)
+            found[name] = only_ranking(Product(people.T, people, measure), depth, mask)
     selling = rules.multipliers * ~rules.dormant
     if alike := content.similarity(graph, similarity, targets=selling > 0):
-        found[tables.SIMILAR_CONTENT] = only_ranking(alike, selling, 0)
+        depth = rules.caps.depth(_length(tables.SIMILAR_CONTENT, graph, settings))
+        found[tables.SIMILAR_CONTENT] = only_ranking(alike, depth, Mask.off_diagonal(alike.left, selling))
     return found, totals
+
+
+def _length(name: str, graph: Graph, settings: Settings) -> int:
+    """Other relations grow with the log, but by content every item of a catalog has a full list."""
+    affordable = max(settings.recommend.k, settings.rules.content_rows // max(1, graph.items.size))
+    neighbors = settings.similarity.neighbors
+    return min(neighbors, affordable) if name == tables.SIMILAR_CONTENT else neighbors
 
 
 def _measured(name: str, found: Ranked, span: range, totals: _Totals | None) -> Relation:
