@@ -57,6 +57,7 @@ def test_fees_are_told_from_products_with_like_titles(spark):
         ("30002", "Delivery", 900, True),
     ]  # in every order; a best seller
     items = spark.createDataFrame(rows, "item_id string, title string, sales int, described boolean")
+    items = items.selectExpr("*", "false as service")
 
     found = items.select("item_id", is_fee(True, False, 10), is_fee(False, True, 10)).collect()
 
@@ -66,7 +67,9 @@ def test_fees_are_told_from_products_with_like_titles(spark):
 
 
 def test_what_is_not_for_sale_is_blocked_until_it_is_kept(spark):
-    items = {f"i{number}": {} for number in range(20)} | {
+    items = {f"i{number}": {"category": "Books"} for number in range(19)} | {
+        "novel": {"title": "Delivery", "category": "Books"},
+        "van": {"title": "Delivery", "category": "Services"},
         "POST": {"title": "Postage"},
         "lamp": {"status": "draft"},
         "vase": {"status": "archived", "in_stock": False},
@@ -80,8 +83,9 @@ def test_what_is_not_for_sale_is_blocked_until_it_is_kept(spark):
         found = zip(graph.item_keys.to_pylist(), reasons, strict=True)
         return {item: why for item, why in found if why and not item.startswith("old")}
 
-    by_default = {"POST": "not a product", "lamp": "draft", "vase": "archived", "stray": "not in the catalog"}
+    by_default = dict.fromkeys(("POST", "van"), "not a product")
+    by_default |= {"lamp": "draft", "vase": "archived", "stray": "not in the catalog"}
     assert blocked() == blocked(RuleSettings(keep=["POST"])) == by_default
     assert blocked(RuleSettings(), rules__keep=list(by_default)) == {"vase": "out of stock"}
-    assert "stray" not in blocked(RuleSettings(), rules__catalog_coverage=0.97)  # it has 23 of 24
-    assert "Not a product, and so in no list: POST." in make_rules(graph, settings()).notes[0]
+    assert "stray" not in blocked(RuleSettings(), rules__catalog_coverage=0.97)  # it has 24 of 25
+    assert "Not a product, and so in no list: POST, van." in make_rules(graph, settings()).notes[0]

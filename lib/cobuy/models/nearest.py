@@ -40,7 +40,7 @@ class Clusters:
         asked = np.flatnonzero(queries.any(axis=1))
         probing = _grouped(_closest(queries[asked], self.centers, _PROBES), len(self.centers))
         scores, items = np.zeros((len(queries), k), np.float32), np.zeros((len(queries), k), np.int32)
-        for cluster in np.flatnonzero(csr.lengths(probing)):
+        for cluster in np.flatnonzero(csr.lengths(probing)).tolist():
             rows, members = asked[_row(probing, cluster)], _row(self.members, cluster)
             # In float64, the order in which BLAS adds does not reach a float32 score.
             cosines = queries[rows].astype(np.float64) @ self.vectors[members].T

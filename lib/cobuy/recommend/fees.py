@@ -41,12 +41,19 @@ _DOUBTFUL = (
     r"(\S+ ){0,2}(fees?|commission)|charges?|deposit|insurance|donation",
     r"porto|pfand|rabatt|livraison|remise|env[ií]o|frete|portes|spedizione|verzending|frakt",
 )
-_TELLING_ID = rf"(.* )?({_TRANSPORT}|ship|post|fees?|charges?|adj|disc|tax|misc|versand)( .*)?"
+_TELLING_ID = (
+    rf"(.* )?({_TRANSPORT}|ship|shp|del|dlv|frt|post|fees?|charges?|adj|disc|tax|misc|versand)( .*)?"
+)
+SERVICE_CATEGORY = rf"(?i)^({_TRANSPORT}|services?|fees?|charges?|non.?(stock|inventory|product))$"
 _COMMON = 20  # times the mean item's sales
 
 
 def is_fee(has_numbered_ids: bool, is_mostly_described: bool, mean_sales: float) -> Column:
-    """Over an item's id, `title`, `sales`, and whether it is `described` by features. The arguments are the shop's."""
+    """The arguments are about the shop.
+
+    It reads an item's id, `title` and `sales`, whether it is `described` by features, and whether one of those
+    calls it a `service`.
+    """
     title, code = F.col("title"), F.col(ITEM)
     name, code_words = _words(F.coalesce(title, code)), _words(code)
     is_certain = _is_any(name, *_CERTAIN) | (_is_any(code_words, *_CERTAIN) & ~code.rlike(r"\d"))
@@ -56,7 +63,8 @@ def is_fee(has_numbered_ids: bool, is_mostly_described: bool, mean_sales: float)
     has_telling_id = _is_any(code_words, _TELLING_ID) & (code_words != name)
     stands_out = ~F.col("described") & (F.lit(is_mostly_described) | (F.col("sales") > _COMMON * mean_sales))
     is_work = F.coalesce(title, code).rlike(r"\((18|19|20)\d\d\)\s*$")  # a film or a book, with its year
-    return ~is_work & (is_certain | (_is_any(name, *_DOUBTFUL) & (is_typed | has_telling_id | stands_out)))
+    has_second_sign = is_typed | has_telling_id | stands_out | F.col("service")
+    return ~is_work & (is_certain | (_is_any(name, *_DOUBTFUL) & has_second_sign))
 
 
 def _words(text: Column) -> Column:

@@ -10,7 +10,7 @@ from cobuy.config.rules import RuleSettings
 from cobuy.graph.features import feature_rows
 from cobuy.graph.graph import Graph
 from cobuy.ingest.cleaning.times import DAY
-from cobuy.recommend.fees import is_fee
+from cobuy.recommend.fees import SERVICE_CATEGORY, is_fee
 from cobuy.recommend.item_numbers import days_since
 from cobuy.spark import arrow
 from cobuy.tables import ITEM
@@ -62,15 +62,17 @@ def judge_items(graph: Graph, rules: RuleSettings) -> DataFrame:
 
 
 def _facts(graph: Graph) -> pa.Table:
-    stats, size = graph.item_stats, graph.items.size
+    stats, numbers, features = graph.item_stats, np.arange(graph.items.size), feature_rows(graph.catalog)
+    services = features.filter(pc.match_substring_regex(features["value"], SERVICE_CATEGORY))
     return pa.table(
         {
-            "number": np.arange(size),
+            "number": numbers,
             **{name: graph.catalog[name] for name in (ITEM, "title", "in_stock", "status")},
             **{
                 name: stats[name] for name in ("listed", "buyers", "repeat_buyers", "first_sale", "last_sale")
             },
-            "described": np.bincount(feature_rows(graph.catalog)["item"].to_numpy(), minlength=size) > 0,
+            "described": np.isin(numbers, features["item"]),
+            "service": np.isin(numbers, services["item"]),
             "sales": pc.add(stats["orders"], stats["guest_orders"]),
             "met": pc.greater(pc.add(stats["users"], stats["guest_orders"]), 0),
             "silent_days": pa.array(days_since(graph, "last_sale", "last_seen"), from_pandas=True),
