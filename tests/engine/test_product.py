@@ -75,3 +75,10 @@ def test_a_large_broadcast_is_mapped_and_aligned(spark):
         return shared._mapped() is not None, numbers.ctypes.data % 64, numbers.sum()
 
     assert engine.axis_of([1]).ranges().map(look).collect() == [(True, 0, 99_999 * 50_000)]
+
+
+@pytest.mark.parametrize("blocks", [2, 70])
+def test_sums_are_the_same_whether_or_not_they_are_shuffled(spark, blocks):
+    axis = Engine.of(spark).axis_of([1] * blocks)
+    total = axis.ranges().sum(lambda span: np.arange(10.0).reshape(5, 2) * span.stop)
+    np.testing.assert_array_equal(total, np.arange(10.0).reshape(5, 2) * blocks * (blocks + 1) / 2)

@@ -83,3 +83,8 @@ def test_a_served_score_stays_until_todays_is_clearly_another():
 
     np.testing.assert_allclose(idle, [0.12, 0.16, 0.1, 0.01], rtol=1e-6)
     np.testing.assert_array_equal(active, today.toarray()[1])
+
+
+def test_lists_that_overlap_merge_without_repeats():
+    first, second = csr.make([0, 2], [3, 1], [0.5, -0.1], 4), csr.make([0, 2], [1, 0], [-0.1, -0.2], 4)
+    np.testing.assert_allclose(csr.merged([first, second]).toarray(), [[-0.2, -0.1, 0, 0.5]])

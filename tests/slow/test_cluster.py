@@ -92,6 +92,19 @@ def test_results_equal_local_modes_though_an_executor_is_killed(lab, cluster, pa
     assert "hunter2" not in lab.log("driver") + str(runs.history(Location.of(out)))
 
 
+def test_dynamic_allocation_from_no_executor_changes_no_list(lab, cluster, packed, events, local_out):
+    settings = {"enabled": "true", "shuffleTracking.enabled": "true", "initialExecutors": "0"}
+    flags = [
+        word
+        for key, value in settings.items()
+        for word in ("--conf", f"spark.dynamicAllocation.{key}={value}")
+    ]
+    command, env = submit(lab, cluster[0], str(lab.folder / "env/bin/python"), *flags)
+    out = lab.folder / "dynamic"
+    lab.run(*command, "run", "--events", events, "--out", out, "--set", "evaluate.enabled=false", env=env)
+    assert lab.lists(out) == lab.lists(local_out)
+
+
 def test_input_and_out_on_s3(lab, cluster, packed, bucket, events, cheap_out):
     with (bucket / events.name).create() as stream:
         stream.write(events.read_bytes())

@@ -120,6 +120,15 @@ def chain(blocks: Sequence[csr_array]) -> tuple[csr_array, NDArray]:
     ), order
 
 
+def merged(blocks: Sequence[csr_array]) -> csr_array:
+    """The entries of all blocks, which agree wherever they overlap."""
+    if len(blocks) == 1:
+        return blocks[0]
+    chained, result = chain(blocks)[0], union(blocks)
+    result.data[find(result, row_numbers(chained), chained.indices)] = chained.data
+    return result
+
+
 def find(block: csr_array, rows: NDArray, columns: NDArray) -> NDArray:
     """The position of the entry at each place, or -1. The block's rows ascend by column."""
     rows, columns = np.broadcast_arrays(rows, columns)

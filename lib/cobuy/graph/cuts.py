@@ -47,7 +47,8 @@ def choose_cuts(graph: Graph) -> Cuts:
     counts = history.map(partial(_count_users, periods=periods, among=among)).reduce(np.add)
     (buyers, others), (newcomers, returning) = counts[:2].tolist(), counts[2:].reshape(2, -1).tolist()
 
-    if sum(returning) >= max(1, min(_ENOUGH_USERS, (buyers or others) / 2)):
+    customers_come_back = sum(returning) >= max(1, min(_ENOUGH_USERS, (buyers or others) / 2))
+    if customers_come_back:
         needed = 1 + int(np.searchsorted(np.cumsum(returning), _ENOUGH_USERS))
         users = sum(returning[:needed])
         by_time = partial(in_period, among=among, rate=_MOST_BY_TIME / users)
@@ -151,9 +152,8 @@ def _count_users(history: History, periods: list[range], among: int) -> NDArray:
 def _returns_in(history: History, period: range, among: int) -> NDArray:
     events = history.events
     is_inside = (events.ages >= period.start) & (events.ages < period.stop) & (events.kinds & among > 0)
-    return _per_row(history, is_inside, np.logical_or) & (
-        _per_row(history, events.ages, np.maximum) >= period.stop
-    )
+    is_known = _per_row(history, events.ages, np.maximum) >= period.stop
+    return _per_row(history, is_inside, np.logical_or) & is_known
 
 
 def _is_newcomer(history: History, now: int) -> NDArray:

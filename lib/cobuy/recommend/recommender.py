@@ -11,8 +11,8 @@ from cobuy.models import Model, model_of
 from cobuy.models.model import Matrices
 from cobuy.recommend.blend import Blend
 from cobuy.recommend.learning import learn_blend
-from cobuy.recommend.lists import Ranker
 from cobuy.recommend.placement import MAIN, REORDERS, Placement
+from cobuy.recommend.ranker import Ranker
 from cobuy.recommend.relations import Relation, make_relations
 from cobuy.recommend.steady import SERVED
 from cobuy.spark.steps import labeled
