@@ -118,7 +118,7 @@ class Panel:
         if self.vectors is not None:
             indptr, indices, scores = dense.top_k(left, self.vectors, mask, factors, k)
             return csr.make(indptr, indices + start, scores, self.width), scores
-        operand, right, combine = self._operands(left, measure)
+        operand, right, combine = self.operands(left, measure)
         norms = np.zeros(size) if self.norms is None else self.norms
         scoring = measure.divisors(left), norms, max(float(least), np.finfo(float).tiny), mask, factors, k
         limits = self.hubs.limits if self.hubs else np.empty(0, np.float32)
@@ -141,7 +141,7 @@ class Panel:
         if self.vectors is not None:
             result[inside] = dense.sums_at(np.require(left, np.float32, ["C", "W"]), self.vectors, own)
         else:
-            result[inside] = sparse.sums_at(*self._operands(left, measure), len(self.columns), own)
+            result[inside] = sparse.sums_at(*self.operands(left, measure), len(self.columns), own)
         return result
 
     def largest_terms(
@@ -151,7 +151,7 @@ class Panel:
         own, inside = self._own(pairs)
         terms, inners = np.zeros(pairs.nnz, np.float32), np.full(pairs.nnz, -1, np.int32)
         terms[inside], inners[inside] = sparse.largest_terms(
-            *self._operands(left, measure), len(self.columns), self.ascends, own
+            *self.operands(left, measure), len(self.columns), self.ascends, own
         )
         return terms, inners if self.present is None else np.append(self.present, -1)[inners].astype(np.int32)
 
@@ -164,7 +164,7 @@ class Panel:
         block = csr.where(block, inside)
         return (block.indptr, block.indices - self.columns.start), inside
 
-    def _operands(self, left: csr_array, measure: Measure) -> tuple[sparse.Csr, sparse.Csr, int]:
+    def operands(self, left: csr_array, measure: Measure) -> tuple[sparse.Csr, sparse.Csr, int]:
         assert self.arrays is not None
         left = csr.typed(left)
         indices, values = left.indices, left.data

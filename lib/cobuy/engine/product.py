@@ -54,12 +54,14 @@ def top_k(product: Product, k: int, mask: Mask = Mask()) -> Matrix:
 
 def top_k_with_sums(product: Product, k: int, mask: Mask = Mask()) -> Blocks[Ranked]:
     cell = partial(Panel.top_k, measure=product.measure, k=k, multipliers=mask.multipliers, least=mask.least)
-    return _join(product, [mask.excluded] if mask.excluded else [], cell, partial(merge_ranked, k=k))
+    return block_join(product, [mask.excluded] if mask.excluded else [], cell, partial(merge_ranked, k=k))
 
 
 def score_pairs(product: Product, pairs: Matrix) -> Blocks[NDArray]:
     """The product's sum at each entry of `pairs`, before any measure divides it."""
-    return _join(product, [pairs], partial(Panel.sums_at, measure=product.measure), partial(np.sum, axis=0))
+    return block_join(
+        product, [pairs], partial(Panel.sums_at, measure=product.measure), partial(np.sum, axis=0)
+    )
 
 
 def largest_terms(product: Product, pairs: Matrix) -> Blocks[tuple[NDArray, NDArray]]:
@@ -68,10 +70,10 @@ def largest_terms(product: Product, pairs: Matrix) -> Blocks[tuple[NDArray, NDAr
     def merge(parts: list[tuple[NDArray, NDArray]]) -> tuple[NDArray, NDArray]:
         return np.max([terms for terms, _ in parts], axis=0), np.max([inners for _, inners in parts], axis=0)
 
-    return _join(product, [pairs], partial(Panel.largest_terms, measure=product.measure), merge)
+    return block_join(product, [pairs], partial(Panel.largest_terms, measure=product.measure), merge)
 
 
-def _join(
+def block_join(
     product: Product, beside: list[Matrix], cell: Callable[..., R], merge: Callable[[list[R]], R]
 ) -> Blocks[R]:
     """`cell(panel, left's block, *beside's blocks)` for every panel, merged for each block of rows."""

@@ -12,7 +12,7 @@ from cobuy.engine.kernels.select import kernel, key_index, key_score, pack_key, 
 from cobuy.engine.kernels.sparse import Csr
 from cobuy.engine.matrix import Matrix
 from cobuy.engine.panel import Measure, Panel, Ranked, merge_ranked
-from cobuy.engine.product import Product, _join
+from cobuy.engine.product import Product, block_join
 from cobuy.graph.baskets import GUEST
 
 # A pair's tallies. The first two are ranked by, and _LAST is the last customer who was counted.
@@ -38,7 +38,7 @@ def basket_pairs(
 
     norms = np.sqrt(per_item) if measure.name == "cosine" else per_item.astype(np.float64)
     cell = partial(_rank, measure=measure, k=k, norms=norms, multipliers=multipliers, least=least)
-    return _join(
+    return block_join(
         Product(baskets.T, baskets.map(votes), measure), [Matrix.identity(baskets.columns)], cell, merge
     )
 
@@ -55,7 +55,7 @@ def _rank(
     least: int,
 ) -> list[Ranked]:
     ones, start, stop = csr.with_values(tagged, 1), panel.columns.start, panel.columns.stop
-    (indptr, baskets, _), by_basket, _ = panel._operands(ones, measure)
+    (indptr, baskets, _), by_basket, _ = panel.operands(ones, measure)
     scoring = measure.divisors(ones), norms[start:stop], multipliers[start:stop], itself.indices - start
     found = _top_k((indptr, baskets, tagged.data), by_basket, *scoring, least, min(k, stop - start))
     return [

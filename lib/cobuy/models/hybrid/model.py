@@ -67,7 +67,7 @@ class Hybrid(Model):
         if graph.has_times:
             fitted |= fit_sequences(graph, degrees) | {"trend": _per_item(graph, fit_trend(graph))}
             fitted["habits"] = fit_habits(graph)
-        if alike := content.similarity(graph, self.settings.similarity):
+        if alike := content.similarity(graph, self.settings.similarity, content.likely_sources(degrees)):
             fitted["content"] = top_k(
                 alike, _CONTENT_NEIGHBORS, Mask.off_diagonal(alike.left, np.maximum(degrees, 1) ** 0.1)
             )
