@@ -56,8 +56,8 @@ def show_user(out: Out, user_id: str, limit: int = 20) -> Answer:
         note = f"Run {shop.run.run_id} does not know the user {user}. Unknown users get the popular items."
     parts = {
         "recommendations": shop.titled(list_of(shop, user) if vertex else _popular(shop)),
-        "reorders": shop.titled(reorders_of(shop, user)),
         "history": shop.titled(history.slice(0, limit).drop_columns("vertex")),
+        "reorders": shop.titled(reorders_of(shop, user)),
         "segment": segment,
         "favorite_features": _favorites(shop, history),
         "similar_users": similar,
