@@ -71,7 +71,7 @@ def test_accuracy_must_be_clearly_lower_to_fail(shop):
     tested = {"test_users": 500}
     shop.run("few", metrics=ndcg(0.0, 0.2), counts={"test_users": 20})
     shop.run("noisy", metrics=ndcg(0.05, 0.1, error=0.02), counts=tested)
-    with pytest.raises(GateError, match=r"NDCG 0\.0500, against 0\.1000 for popularity"):
+    with pytest.raises(GateError, match=r"NDCG 0\.0500, against 0\.1000 for recent best sellers"):
         shop.run("poor", metrics=ndcg(0.05, 0.1), counts=tested)
     shop.run("good", metrics=ndcg(0.3, 0.1), counts=tested)
     with pytest.raises(GateError, match=r"NDCG 0\.1200, against 0\.3000 for run good"):
