@@ -84,8 +84,7 @@ def restored(spark, out):
     "maintain",
     [
         by_delta_rs,
-        with_features,
-        *(pytest.param(each, marks=pytest.mark.slow) for each in (clustered, restored)),
+        *(pytest.param(each, marks=pytest.mark.slow) for each in (with_features, clustered, restored)),
     ],
 )
 def test_maintenance_changes_no_result_and_hides_no_one_from_erasure(

@@ -46,7 +46,7 @@ def test_it_republishes_and_its_catalog_events_and_erasures_hold(shop, old):
     assert shop.files_holding("zebra-7731") == []
 
 
-@pytest.mark.parametrize("has_work_folders", [True, False])
+@pytest.mark.parametrize("has_work_folders", [pytest.param(True, marks=pytest.mark.slow), False])
 def test_rollback_reaches_its_runs_also_after_a_users_vacuum(old, has_work_folders):
     before = lists(old)
     if not has_work_folders:

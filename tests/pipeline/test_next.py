@@ -22,6 +22,9 @@ rules.deny = ["i1"]
 [placements.again]
 k = 3
 exclude = "none"
+[placements.staples]
+k = 1
+rules.repeat_rate = 0.1
 [placements.narrow]
 k = 4
 rules.allow = ["aisle=a7"]
@@ -109,6 +112,8 @@ def test_each_placement_has_its_own_length_exclusions_and_rules(out):
     assert not {(row["user_id"], row["item_id"]) for row in read(out, "recommendations")} & set(BOUGHT)
     assert len(again) == 3 * CUSTOMERS
     assert all(BOUGHT[row["user_id"], row["item_id"]] > 5 for row in again if row["rank"] == 1)
+    staples = [BOUGHT[row["user_id"], row["item_id"]] for row in rows if row["placement"] == "staples"]
+    assert sum(orders > 5 for orders in staples) > 0.9 * CUSTOMERS
     assert len(narrow) == 4 * CUSTOMERS
     assert {(aisle(row["item_id"]), row["source"]) for row in narrow} == {(7, "hybrid")}
     assert "i1" not in {row["item_id"] for row in rows}
@@ -205,7 +210,7 @@ def test_an_audience_has_the_taste_lacks_the_item_and_still_shops(out, tmp_path)
         ("audience nothing --size 5 --to OUT/../a.csv", "No item matches nothing"),
         ("audience i1 --size 5 --to OUT/../a.csv", "block all of these items (denied)"),
         ("score --events OUT/../events.csv --to OUT/../events.csv", "is an input"),
-        ("score --events OUT/../events.csv --to OUT/../a.csv --placement top", "has: again, narrow"),
+        ("score --events OUT/../events.csv --to OUT/../a.csv --placement top", "has: again, staples, narrow"),
         (
             "score --events OUT/../events.csv --to OUT/../a.csv --set recommend.k=2",
             "served run's recommend.k",

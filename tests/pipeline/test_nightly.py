@@ -56,6 +56,7 @@ def test_a_republish_after_forget_keeps_titles_metrics_groups_and_the_accuracy_g
     assert "for run mon" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_catalog_that_failed_or_was_rolled_back_is_forgotten(copy, tmp_path, capsys):
     assert (
         cobuy("republish", "--out", copy, "--items", write_catalog(tmp_path / "all.csv", out_of_stock=()))
@@ -92,6 +93,7 @@ def test_a_failed_rerun_of_the_served_id_leaves_its_model_to_republish(copy, tmp
     assert lists(copy) == before
 
 
+@pytest.mark.slow
 def test_a_republish_between_stages_holds_and_its_deny_lasts_until_lifted(copy, tmp_path):
     flags = [
         "--out",

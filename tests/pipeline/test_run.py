@@ -233,6 +233,7 @@ def test_a_signal_of_ones_own_breaks_a_tie(spark, keys):
     assert (best.item_id, max(best.shares, key=best.shares.get)) == ("Z", "mine")
 
 
+@pytest.mark.slow
 def test_evaluation_only_measures_and_the_api_fits_the_same_hybrid(spark, inputs, tmp_path):
     assert cobuy("run", *inputs, "--out", tmp_path) == 0
     events, items = (spark.read.csv(str(path), header=True) for path in inputs[1::2])
@@ -241,6 +242,7 @@ def test_evaluation_only_measures_and_the_api_fits_the_same_hybrid(spark, inputs
     assert {(row.user_id, row.rank): (row.item_id, row.score) for row in found} == lists(tmp_path)
 
 
+@pytest.mark.slow
 def test_every_job_has_a_label_and_nothing_stays_cached(spark, inputs, tmp_path):
     store = spark.sparkContext._jsc.sc().statusStore()
     before, cached = (

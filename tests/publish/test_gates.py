@@ -73,6 +73,9 @@ def test_accuracy_must_be_clearly_lower_to_fail(shop):
     shop.run("noisy", metrics=ndcg(0.05, 0.1, error=0.02), counts=tested)
     with pytest.raises(GateError, match=r"NDCG 0\.0500, against 0\.1000 for recent best sellers"):
         shop.run("poor", metrics=ndcg(0.05, 0.1), counts=tested)
+    frequent = {"model": "frequent", "metric": "ndcg", "k": 20, "value": 0.4}
+    with pytest.raises(GateError, match=r"against 0\.4000 for customers' own most frequent items"):
+        shop.run("habits", metrics=[*ndcg(0.2, 0.1), frequent], counts=tested)
     shop.run("good", metrics=ndcg(0.3, 0.1), counts=tested)
     with pytest.raises(GateError, match=r"NDCG 0\.1200, against 0\.3000 for run good"):
         shop.run("worse", metrics=ndcg(0.12, 0.1), counts=tested)

@@ -31,6 +31,7 @@ def test_local_mode_writes_no_checksum_files(spark, tmp_path):
     assert {file.suffix for file in (tmp_path / "rows").iterdir()} == {"", ".parquet"}
 
 
+@pytest.mark.slow
 def test_delta_works_for_a_caller_whose_session_lacks_it(tmp_path):
     program = Path(__file__).with_name("callers_program.py")
     done = subprocess.run([sys.executable, program, tmp_path], cwd=tmp_path, capture_output=True, text=True)
