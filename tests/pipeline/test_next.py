@@ -233,3 +233,16 @@ def test_the_served_model_opens_in_python_and_an_erased_customer_gets_nothing(sp
     assert {row.user_id for row in model.recommendations(["c3", "c4"], placement="again").collect()} == {"c4"}
     with pytest.raises(CobuyError, match="is not empty"):
         model.save(copy)
+
+
+@pytest.mark.slow
+def test_a_run_replaces_served_lists_that_are_damaged(out, tmp_path, capsys):
+    copy = shutil.copytree(out, tmp_path / "out")
+    for file in (copy / "recommendations").glob("*.parquet"):
+        file.write_bytes(b"junk")
+
+    assert (
+        cobuy("run", "--out", copy, "--config", out.parent / "shop.toml", "--set=evaluate.enabled=false") == 0
+    )
+    assert "goes on without them" in capsys.readouterr().err
+    assert len(lists(copy)) == 10 * CUSTOMERS

@@ -2,39 +2,27 @@
 
 import numpy as np
 import pyarrow as pa
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from cobuy import tables
-from cobuy.config import Settings
+from cobuy.config.modeling import RecommendSettings
 from cobuy.engine import csr
 from cobuy.evaluate.metrics import Metric, Totals, rows_of
 from cobuy.graph.edges import PAIR
 from cobuy.graph.log import Log
 from cobuy.ingest import period
-from cobuy.ingest.cleaning.times import SECOND
 from cobuy.spark import arrow
 from cobuy.spark.steps import labeled
-from cobuy.store import runs
-from cobuy.store.delta import Table
-from cobuy.store.frames import read_table
-from cobuy.store.location import Location
 from cobuy.tables import EVENT, ITEM, TIME, USER
 
 _USERS = pa.schema({"relevant": pa.int64(), "ranks": pa.list_(pa.int32())})
 
 
-def live_metrics(log: Log, out: Location, most_users: int) -> list[Metric]:
-    """Over the users who had a list. What their list had to leave out is not asked for."""
-    run = runs.last_good(runs.history(out))
-    if not run or "last_event_at" not in run.counts or not run.counts["list_rows"]:
-        return []
-    since = (run.counts["last_event_at"] + 1) * SECOND
-    if (log.survey.end or 0) < since:
-        return []
-    spark, then = log.events.sparkSession, Settings.model_validate(run.settings).recommend
-    lists, items = (
-        read_table(spark, Table(out, name), run.versions[name]) for name in ("recommendations", "items")
-    )
+def live_metrics(
+    log: Log, since: int, lists: DataFrame, items: DataFrame, then: RecommendSettings, most_users: int
+) -> list[Metric]:
+    """Over the users who had a list. What it had to leave out is not asked for. `since` is in microseconds."""
     events, is_since = log.events, log.survey.plausible_time() >= period.at(since)
     relevant = events.where(is_since & F.col(EVENT).isin(*log.survey.relevant_events)).select(PAIR).distinct()
     if then.exclude != "none":
@@ -45,7 +33,7 @@ def live_metrics(log: Log, out: Location, most_users: int) -> list[Metric]:
         relevant = relevant.join(barring, PAIR, "left_anti")
     ranked = relevant.join(lists.where(F.col("rank") == 1), USER, "left_semi").join(lists, PAIR, "left")
     users = ranked.groupBy(USER).agg(F.count("*").alias("relevant"), F.collect_list("rank").alias("ranks"))
-    with labeled(spark, "served lists"):
+    with labeled(lists.sparkSession, "served lists"):
         found = arrow.collect(users.orderBy(F.xxhash64(USER)).limit(most_users), _USERS)
     ranks = found["ranks"].combine_chunks()
     # Only the ranks of the hits matter, so a rank stands for its item.

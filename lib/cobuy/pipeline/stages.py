@@ -15,7 +15,6 @@ from cobuy import tables
 from cobuy.engine import csr
 from cobuy.engine.blocks import Blocks
 from cobuy.evaluate.accuracy import list_metrics
-from cobuy.evaluate.live import live_metrics
 from cobuy.evaluate.metrics import as_table
 from cobuy.evaluate.pages import page_metrics
 from cobuy.evaluate.trial import TooSmallError, Trial
@@ -34,7 +33,7 @@ from cobuy.pipeline.experiment import given_test
 from cobuy.pipeline.inputs import Inputs, save_catalogs
 from cobuy.pipeline.job import Job, Outcome
 from cobuy.pipeline.notes import graph_notes
-from cobuy.pipeline.yesterday import served_scores
+from cobuy.pipeline.yesterday import served_metrics, served_scores
 from cobuy.recommend import item_rows, rows
 from cobuy.recommend.lists import Lists
 from cobuy.recommend.placement import MAIN, REORDERS
@@ -153,7 +152,7 @@ def evaluate(job: Job, folder: Location) -> Outcome:
     if job.graph.metadata.counts["crawlers"]:  # they would move the cutoff, and be test users
         log = log.of(log.events.join(F.broadcast(job.graph.crawlers), tables.USER, "left_anti"))
     job.unload()
-    metrics = live_metrics(log, job.work.out, settings.evaluate.max_users)
+    metrics = served_metrics(job, log)
     split = split_log(log, settings.evaluate, given_test(job.spark, settings))
     try:
         trial = Trial.of(job.engine, split, settings, job.for_model)

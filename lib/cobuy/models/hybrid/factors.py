@@ -19,7 +19,7 @@ def fit_factors(matrix: Matrix, degrees: NDArray, item_hashes: NDArray) -> NDArr
 
     The weakest vectors fade out, so that no score jumps when one takes another's place from day to day.
     """
-    items = _busiest(degrees, np.clip(np.count_nonzero(degrees), 1, _MOST_ITEMS))
+    items = _busiest(degrees, int(np.clip(np.count_nonzero(degrees), 1, _MOST_ITEMS)))
     scale = np.maximum(degrees[items], 1)[:, None] ** -0.5
     # Entries stay near 1, far above the rounding that makes sums exact.
     size = np.sqrt(len(items))
