@@ -44,6 +44,7 @@ def test_groups_have_sizes_and_labels_that_show_reads(found, planted):
 
 
 @pytest.mark.slow
+@pytest.mark.before_release
 def test_the_result_is_the_same_on_the_grid_plan(found, planted):
     assert analyzed(planted, "engine.plan=grid") == found
 

@@ -75,6 +75,7 @@ def test_a_killed_rollback_is_whole_or_not_begun(shop):
         assert (latest(victim), victim.statuses()) == (latest(shop), shop.statuses()), point
 
 
+@pytest.mark.before_release
 def test_the_next_writer_finishes_a_killed_erasure(shop):
     shop.ingest(["ann", SECRET])
     absent = dict.fromkeys(["similar_users", "popular_items", "metrics"])

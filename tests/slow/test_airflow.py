@@ -86,6 +86,7 @@ def test_yarns_cluster_mode_gets_as_far_as_spark_submit(lab, airflow):
     assert "HADOOP_CONF_DIR or YARN_CONF_DIR must be set" in done.stdout + done.stderr
 
 
+@pytest.mark.before_release
 def test_a_run_waits_while_an_earlier_one_is_running(lab, airflow):
     programs, env = airflow
     day, later = "logical_date like '2024-01-10%'", "logical_date like '2024-01-11%'"

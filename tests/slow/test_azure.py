@@ -71,6 +71,7 @@ with session(paths=['{top}']) as spark:
     assert top.listing(recursive=True) == {}
 
 
+@pytest.mark.before_release
 def test_a_shop_lives_on_azure(lab, container, events, cheap_out):
     with (container / "logs" / events.name).create() as stream:
         stream.write(events.read_bytes())

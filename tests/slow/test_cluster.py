@@ -92,6 +92,7 @@ def test_results_equal_local_modes_though_an_executor_is_killed(lab, cluster, pa
     assert "hunter2" not in lab.log("driver") + str(runs.history(Location.of(out)))
 
 
+@pytest.mark.before_release
 def test_dynamic_allocation_from_no_executor_changes_no_list(lab, cluster, packed, events, local_out):
     settings = {"enabled": "true", "shuffleTracking.enabled": "true", "initialExecutors": "0"}
     flags = [
@@ -105,6 +106,7 @@ def test_dynamic_allocation_from_no_executor_changes_no_list(lab, cluster, packe
     assert lab.lists(out) == lab.lists(local_out)
 
 
+@pytest.mark.before_release
 def test_input_and_out_on_s3(lab, cluster, packed, bucket, events, cheap_out):
     with (bucket / events.name).create() as stream:
         stream.write(events.read_bytes())
@@ -113,6 +115,7 @@ def test_input_and_out_on_s3(lab, cluster, packed, bucket, events, cheap_out):
     assert lab.lists((bucket / "out").uri) == lab.lists(cheap_out)
 
 
+@pytest.mark.before_release
 def test_delta_reaches_the_executors_of_a_callers_session(lab, cluster, packed, tmp_path):
     (*command, _), env = submit(lab, cluster[0], str(lab.folder / "env/bin/python"))
     lab.run(*command, lab.repository / "tests/spark/callers_program.py", tmp_path, env=env)

@@ -23,6 +23,7 @@ def test_the_compose_file_is_valid_and_opens_ports_on_loopback_only(lab):
     }
 
 
+@pytest.mark.before_release
 def test_the_images_steps_leave_a_cobuy_that_needs_nothing_more(lab):
     prefix = lab.folder / "image"
     shared_jars = {"COBUY_JARS": str(jars()[0].parent)}  # spares a download of 640 MB

@@ -16,6 +16,7 @@ from cobuy.tables import SCHEMAS
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.before_release
 def test_one_run_killed_again_and_again_ends_whole(lab, events, local_out):
     out = Location.of(shutil.copytree(local_out, lab.folder / "out"))
     before = lab.lists(local_out)

@@ -13,6 +13,7 @@ pytestmark = pytest.mark.slow
 SPARK = Path(pyspark.__file__).parent
 
 
+@pytest.mark.before_release
 def test_another_application_finds_the_latest_run_by_name(lab, events):
     env = {"SPARK_HOME": str(SPARK), "SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
     hive = ["--master", "local[2]", "--conf", "spark.sql.catalogImplementation=hive"]

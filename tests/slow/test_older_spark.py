@@ -6,6 +6,7 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("spark_version", ["3.5", "4.0"])
+@pytest.mark.before_release
 def test_the_quick_tests_pass(lab, spark_version):
     name = f"spark-{spark_version}"
     lab.python(name, f"pyspark=={spark_version}.*")
