@@ -152,6 +152,10 @@ class Blocks(Generic[T]):
         """The same blocks, computed once. Spark frees them when they are no longer referred to."""
         return Blocks(self.axis, source=internals.unbatched(self.rdd()).persist(StorageLevel.MEMORY_AND_DISK))
 
+    def compute(self) -> None:
+        """Compute now whatever these blocks persist, and send the driver none of it."""
+        self.map(lambda _: None).collect()
+
     def collect(self) -> list[T]:
         if self.function and not self.inputs:
             with ThreadPoolExecutor() as pool:

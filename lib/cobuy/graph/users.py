@@ -66,7 +66,7 @@ class Users:
             rows.map(lambda table: table["vertex"].to_numpy()),
             end,
         )
-        history.map(lambda _: None).collect()  # now, while the step's frames are cached
+        history.compute()  # now, while the step's frames are cached
         return cls(graph, ids, rows.map(lambda table: table[USER].combine_chunks()), history, end)
 
     def pack(self, pairs: DataFrame, columns: list[Column]) -> Blocks[pa.Table]:

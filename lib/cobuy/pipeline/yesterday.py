@@ -43,7 +43,7 @@ def served_scores(job: Job, fitted: Recommender) -> Matrices:
         matrix = idle_users_scores(
             job.graph, _table(job, run, "recommendations"), seconds, fitted.main
         ).persist()
-        matrix.blocks.map(lambda _: None).collect()  # so that a damaged file shows here
+        matrix.blocks.compute()  # so that a damaged file shows here
         return {SERVED: matrix}
 
     return _from_served(job, scores) or {}

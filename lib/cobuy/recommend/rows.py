@@ -47,13 +47,13 @@ def placements(named: Mapping[str, Blocks[pa.Table]]) -> Blocks[pa.Table]:
     """From each placement's rows of `recommendations`."""
     names = list(named)
 
-    def rows(*parts: pa.Table) -> pa.Table:
+    def rows(parts: tuple[pa.Table, ...]) -> pa.Table:
         return pa.concat_tables(
             part.add_column(0, "placement", labels(np.zeros(len(part)), [name]))
             for name, part in zip(names, parts, strict=True)
         )
 
-    return together(*named.values()).map(lambda parts: rows(*parts))
+    return together(*named.values()).map(rows)
 
 
 def reorders(users: Users, lists: Blocks[Lists], run_id: str) -> Blocks[pa.Table]:
