@@ -80,5 +80,7 @@ def test_a_large_broadcast_is_mapped_and_aligned(spark):
 @pytest.mark.parametrize("blocks", [2, 70])
 def test_sums_are_the_same_whether_or_not_they_are_shuffled(spark, blocks):
     axis = Engine.of(spark).axis_of([1] * blocks)
-    total = axis.ranges().sum(lambda span: np.arange(10.0).reshape(5, 2) * span.stop)
+    total = axis.ranges().sum(
+        lambda total, span: total.__iadd__(np.arange(10.0).reshape(5, 2) * span.stop), (5, 2)
+    )
     np.testing.assert_array_equal(total, np.arange(10.0).reshape(5, 2) * blocks * (blocks + 1) / 2)

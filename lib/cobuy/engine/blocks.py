@@ -173,16 +173,21 @@ class Blocks(Generic[T]):
         )
         return groups.gather(cells, lambda _, parts: reduce(function, in_order(parts))).reduce(function)
 
-    def sum(self, function: Callable[[T], NDArray]) -> NDArray:
-        """The sum of `function` over the blocks, which must be exact in any order.
+    def sum(self, add: Callable[[NDArray, T], object], shape: int | tuple[int, int]) -> NDArray:
+        """Zeros, after `add(total, block)` for every block. The sums must be exact in any order.
 
         Tasks add up their blocks, and then one range of rows each, so the driver gets the sum alone.
         """
+
+        def add_up(blocks: Iterable[T]) -> list[NDArray]:
+            total = np.zeros(shape)
+            for block in blocks:
+                add(total, block)
+            return [total]
+
         engine = self.axis.engine
         tasks = min(len(self.axis), max(engine.cores, math.ceil(len(self.axis) / _BLOCKS_PER_SUM)))
-        parts = (
-            self.rdd().coalesce(tasks).mapPartitions(lambda blocks: [reduce(np.add, map(function, blocks))])
-        )
+        parts = self.rdd().coalesce(tasks).mapPartitions(add_up)
         if tasks <= 2:  # cheaper than a shuffle
             return reduce(np.add, parts.collect())
         cells = parts.flatMap(lambda part: enumerate(np.array_split(part, tasks)))

@@ -1,12 +1,13 @@
 """Row-wise operations on one sparse block. A row's entries keep their order, which may be by rank."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
-from cobuy.engine.kernels import select
+from cobuy.engine.kernels import dense, select
 
 
 def make(indptr: ArrayLike, indices: ArrayLike, values: ArrayLike, width: int) -> csr_array:
@@ -71,11 +72,10 @@ def reduce_rows(block: csr_array, values: NDArray, operation: np.ufunc = np.add)
     return result
 
 
-def by_column(block: csr_array) -> csr_array:
-    """Columns x entries: its product with one value per entry sums those by column."""
-    return csr_array(
-        (np.ones(block.nnz), block.indices, np.arange(block.nnz + 1)), (block.nnz, block.shape[1])
-    ).T
+def add_by_column(total: NDArray, block: csr_array, values: NDArray) -> None:
+    """Add each entry's value, or row of values, to the total of its column."""
+    wide = np.ascontiguousarray(values, np.float64).reshape(block.nnz, math.prod(total.shape[1:]))
+    dense.add_at(total.reshape(len(total), wide.shape[1]), block.indices.astype(np.int32, copy=False), wide)
 
 
 def row_means(block: csr_array, values: NDArray) -> NDArray:
@@ -97,6 +97,11 @@ def where(block: csr_array, keep: NDArray) -> csr_array:
         return block
     kept = np.concatenate([[0], keep.cumsum(dtype=np.int32)])
     return make(kept[block.indptr], block.indices[keep], block.data[keep], block.shape[1])
+
+
+def of_rows(block: csr_array, keep: NDArray) -> csr_array:
+    """With the other rows empty."""
+    return block if keep.all() else where(block, per_entry(block, keep))
 
 
 def best(block: csr_array, k: int, by: NDArray | None = None) -> tuple[csr_array, NDArray]:
@@ -147,6 +152,8 @@ def at(block: csr_array, pairs: csr_array) -> csr_array:
 
 def union(blocks: Sequence[csr_array]) -> csr_array:
     """The places where any block has an entry, ascending in each row."""
-    keys = np.sort(np.concatenate([row_numbers(b).astype(np.int64) << 32 | b.indices for b in blocks]))
-    keys = keys[np.diff(keys, prepend=-1) > 0]
-    return from_rows(keys >> 32, keys.astype(np.int32), 1, blocks[0].shape)
+    starts = np.array([block.indptr for block in blocks], np.int64)
+    starts += np.cumsum([0, *(block.nnz for block in blocks[:-1])])[:, None]
+    columns = np.concatenate([block.indices for block in blocks], dtype=np.int32)
+    indptr, indices = select.union(starts, columns, blocks[0].shape[1])
+    return make(indptr, indices, np.ones(len(indices), np.float32), blocks[0].shape[1])

@@ -51,12 +51,9 @@ class Matrix:
 
     def column_sums(self) -> NDArray:
         """The values must be whole numbers, or `summable`."""
-        width = self.columns.size
-
-        def sums(block: csr_array) -> NDArray:
-            return np.bincount(block.indices, block.data, width)
-
-        return self.blocks.sum(sums)
+        return self.blocks.sum(
+            lambda total, block: csr.add_by_column(total, block, np.asarray(block.data)), self.columns.size
+        )
 
     def whole(self) -> Block:
         """On the driver. The caller knows that it fits."""

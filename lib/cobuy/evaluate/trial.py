@@ -19,6 +19,7 @@ from cobuy.errors import CobuyError
 from cobuy.evaluate.metrics import Totals
 from cobuy.graph import kinds
 from cobuy.graph.build import build_graph
+from cobuy.graph.cuts import is_sampled
 from cobuy.graph.edges import PAIR, interactions, is_among
 from cobuy.graph.graph import Graph
 from cobuy.graph.history import History
@@ -84,8 +85,9 @@ class Trial:
         split: Split,
         settings: Settings,
         prepare: Callable[[Graph], Graph] = lambda graph: graph,
+        taught: float = 0,
     ) -> "Trial":
-        """On a graph of the split's training events."""
+        """On a graph of the split's training events. Nobody in a blend's sample at the rate `taught` is tested."""
         pairs = held_out_pairs(engine, split.test, split.relevant_events)
         with labeled(engine.spark, "test users"):
             count = pairs.where("relevant").select(USER).distinct().count()
@@ -94,17 +96,19 @@ class Trial:
         if not any(split.train.survey.types[event] for event in split.relevant_events):
             raise _too_small(split, "leaves nothing to learn from")
         graph = prepare(build_graph(engine, split.train, settings, more_users=pairs.select(USER).distinct()))
-        share = 1 if split.is_given else settings.evaluate.max_users / count
-        return cls.on(Users.of_graph(graph), pairs, split.is_given, share)
+        share = 1 if split.is_given else settings.evaluate.max_users / count / (1 - taught)
+        return cls.on(Users.of_graph(graph), pairs, split.is_given, share, taught)
 
     @classmethod
-    def on(cls, users: Users, pairs: DataFrame, is_given: bool, share: float = 1) -> "Trial":
+    def on(
+        cls, users: Users, pairs: DataFrame, is_given: bool, share: float = 1, taught: float = 0
+    ) -> "Trial":
         """With `held_out_pairs` for a seeded `share` of the users."""
 
         def to_held(packed: pa.Table, history: History, keys: pa.Array) -> Held:
             hashes, shape = hash_keys(keys), history.pairs.shape
-            is_sampled = hash_fraction(hashes, seed=_SAMPLE_SEED) < share
-            relevant = packed.filter(packed["relevant"].to_numpy() & is_sampled[packed["row"].to_numpy()])
+            is_tested = (hash_fraction(hashes, seed=_SAMPLE_SEED) < share) & ~is_sampled(hashes, taught)
+            relevant = packed.filter(packed["relevant"].to_numpy() & is_tested[packed["row"].to_numpy()])
             known = as_matrix(relevant, shape)
             unknown = np.bincount(relevant["row"].to_numpy(), minlength=len(keys)) - csr.lengths(known)
             return Held(known, unknown, as_matrix(packed, shape, packed[RATING].to_numpy()), hashes)

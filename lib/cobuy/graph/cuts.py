@@ -36,7 +36,8 @@ class Cut:
 @dataclass(frozen=True)
 class Cuts:
     cuts: list[Blocks[Cut]]
-    users: int  # about how many are asked about
+    users: int  # how many could be asked about
+    rate: float  # of the sample of them that is
     is_by_time: bool  # whether a query's ages count from its cut, as a run's do from the log's end
 
 
@@ -51,18 +52,25 @@ def choose_cuts(graph: Graph) -> Cuts:
     if customers_come_back:
         needed = 1 + int(np.searchsorted(np.cumsum(returning), _ENOUGH_USERS))
         users = sum(returning[:needed])
-        by_time = partial(in_period, among=among, rate=_MOST_BY_TIME / users)
-        return Cuts([history.map(partial(by_time, period=p), hashes) for p in periods[:needed]], users, True)
+        by_time = partial(in_period, among=among, rate=(rate := _MOST_BY_TIME / users))
+        cuts = [history.map(partial(by_time, period=period), hashes) for period in periods[:needed]]
+        return Cuts(cuts, users, rate, is_by_time=True)
     if among != kinds.PURCHASE and periods and newcomers[0] >= _ENOUGH_USERS:
         last = 1 if newcomers[0] < _MOST_USERS and periods[1:] else 0
-        cut = partial(in_sessions, now=periods[last].stop, rate=_MOST_USERS / newcomers[last])
-        return Cuts([history.map(cut, hashes)], newcomers[last], False)
+        cut = partial(in_sessions, now=periods[last].stop, rate=(rate := _MOST_USERS / newcomers[last]))
+        return Cuts([history.map(cut, hashes)], newcomers[last], rate, is_by_time=False)
     # Purchases are what lists are for, so other users only make up the number.
     wanted = _MOST_USERS / 6 if buyers else _MOST_USERS
     rates = _MOST_USERS / max(buyers, 1), max(0, wanted - buyers) / max(others, 1)
     cut = partial(per_user, items=graph.item_hashes, rates=rates)
     folds = range(min(_PERIODS, -(-_ENOUGH_USERS // max(buyers + others, 1))))
-    return Cuts([history.map(partial(cut, fold=fold), hashes) for fold in folds], buyers + others, False)
+    cuts = [history.map(partial(cut, fold=fold), hashes) for fold in folds]
+    return Cuts(cuts, buyers + others, max(rates) if buyers else rates[1], is_by_time=False)
+
+
+def is_sampled(hashes: NDArray, rate: float | NDArray) -> NDArray:
+    """The users whom a cut may ask about."""
+    return hash_fraction(hashes, seed=1) < rate
 
 
 def latest_periods(graph: Graph) -> list[range]:
@@ -91,7 +99,7 @@ def latest_periods(graph: Graph) -> list[range]:
 def in_period(history: History, hashes: NDArray, period: range, among: int, rate: float) -> Cut:
     """What users did within a period, from all that came before it."""
     events = history.events
-    is_asked = _returns_in(history, period, among) & (hash_fraction(hashes, seed=1) < rate)
+    is_asked = _returns_in(history, period, among) & is_sampled(hashes, rate)
     is_hidden = events.ages < period.stop
     is_hit = is_hidden & (events.ages >= period.start) & (events.kinds & among > 0) & is_asked[events.users]
     train = history.without(is_hidden, now=period.stop)
@@ -102,7 +110,7 @@ def in_sessions(history: History, hashes: NDArray, now: int, rate: float) -> Cut
     """A random prefix of each new session, and its next click. Like a live one, it is no part of the fit."""
     events, later = history.events, history.events.later()
     moments = _per_row(history, later, np.maximum) + 1
-    is_asked = _is_newcomer(history, now) & (hash_fraction(hashes, seed=1) < rate)
+    is_asked = _is_newcomer(history, now) & is_sampled(hashes, rate)
     answer = (hash_fraction(hashes, seed=2) * (moments - 1)).astype(int)[events.users]
     return Cut(
         history.without(events.ages < now, now),
@@ -118,7 +126,7 @@ def per_user(history: History, hashes: NDArray, items: NDArray, rates: tuple[flo
     """
     events, count = history.events, history.pairs.nnz
     strongest = _strongest_kinds(history)
-    is_asked = hash_fraction(hashes, seed=1) < np.where(strongest == kinds.PURCHASE, *rates)
+    is_asked = is_sampled(hashes, np.where(strongest == kinds.PURCHASE, *rates))
     eligible = np.flatnonzero((events.kinds == strongest[events.users]) & is_asked[events.users])
     chosen = events.where(eligible)
     by_user = csr.from_rows(chosen.users, chosen.entries, 1, (len(hashes), count))

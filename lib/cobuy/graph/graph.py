@@ -163,12 +163,14 @@ class Graph:
         """Users x the items that they like by some kinds of edge: ones, or a row's length ** -0.5."""
         among &= self.metadata.kinds
 
-        def block(history: History) -> csr_array:
-            ones = history.liked(among).binary
-            return csr.scaled(ones, rows=np.maximum(csr.lengths(ones), 1) ** -0.5) if damped else ones
-
         # One object for each, so that its shuffle and its broadcast are made once.
-        return self._matrices.setdefault((among, damped), self.per_user(self.history.map(block)))
+        if (among, damped) not in self._matrices:
+            self._matrices[among, damped] = (
+                self.matrix(among).map(_damped)
+                if damped
+                else self.per_user(self.history.map(lambda history: history.liked(among).binary)).persist()
+            )
+        return self._matrices[among, damped]
 
     def per_user(self, blocks: Blocks) -> Matrix:
         """A users x items matrix from blocks that have no more entries than the histories."""
@@ -189,6 +191,10 @@ class Graph:
         other = copy(self)
         vars(other).update(history=history, features=self.features, _matrices={})
         return other
+
+
+def _damped(ones: csr_array) -> csr_array:
+    return csr.scaled(ones, rows=np.maximum(csr.lengths(ones), 1) ** -0.5)
 
 
 def numbered_items(spark: SparkSession, catalog: pa.Table) -> DataFrame:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from cobuy.config import Settings
@@ -33,10 +33,12 @@ class Model(ABC):
     """A model only scores: `recommend` blends its signals, applies the rules and fills short lists."""
 
     settings: Settings
+    skipped: frozenset[str] = field(default=frozenset(), kw_only=True)  # signals that need not be computed
 
     name: ClassVar[str]
     needs: ClassVar[Needs] = Needs()
     search_space: ClassVar[SearchSpace] = {}
+    optional: ClassVar[tuple[frozenset[str], ...]] = ()  # groups of signals that share a cost, dearest first
 
     @property
     def blended(self) -> tuple[Signal, ...]:

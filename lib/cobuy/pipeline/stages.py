@@ -44,6 +44,9 @@ from cobuy.store.staging import stage_frame, write_part, write_tables
 
 Stage = Callable[[Job, Location], Outcome]
 
+# A blend that learned from no more of the users is tested on the others, which spares learning a second one.
+_MOST_TAUGHT = 0.2
+
 
 def ingest(job: Job, folder: Location) -> Outcome:
     assert job.sources is not None
@@ -151,15 +154,19 @@ def evaluate(job: Job, folder: Location) -> Outcome:
     log = job.log
     if job.graph.metadata.counts["crawlers"]:  # they would move the cutoff, and be test users
         log = log.of(log.events.join(F.broadcast(job.graph.crawlers), tables.USER, "left_anti"))
+    blend = job.recommender.blend
+    if blend and blend.sampled > _MOST_TAUGHT:
+        blend = None
     job.unload()
     metrics = served_metrics(job, log)
     split = split_log(log, settings.evaluate, given_test(job.spark, settings))
+    taught = blend.sampled if blend and not split.is_given else 0
     try:
-        trial = Trial.of(job.engine, split, settings, job.for_model)
+        trial = Trial.of(job.engine, split, settings, job.for_model, taught)
     except TooSmallError as error:
         outcome = Outcome(notes=[str(error)])
     else:
-        recommender = trial.fit(settings)
+        recommender = Recommender.fit(trial.graph, model_of(settings), blend)
         of_lists, users = list_metrics(trial, recommender)
         metrics = [*of_lists, *page_metrics(recommender, split.test, split.relevant_events), *metrics]
         notes = (

@@ -1,7 +1,7 @@
 """The blend: a weighted sum of a candidate's signals, corrected by one small hidden layer. No Spark here."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -66,6 +66,7 @@ class Blend:
     inner: NDArray
     bias: NDArray
     outer: NDArray
+    sampled: float = 1  # it learned from no users outside `cuts.is_sampled` at this rate
 
     @classmethod
     def fixed(cls, weights: Mapping[str, float]) -> "Blend":
@@ -78,9 +79,10 @@ class Blend:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Blend":
-        return cls(
-            tuple(stored["names"]), *(np.array(stored[field.name], np.float32) for field in fields(cls)[1:])
+        arrays = (
+            np.array(stored[name], np.float32) for name in ("center", "linear", "inner", "bias", "outer")
         )
+        return replace(cls(tuple(stored["names"]), *arrays), sampled=stored.get("sampled", 1))  # type: ignore[arg-type]
 
     def to_json(self) -> dict[str, Any]:
         return {field.name: np.asarray(getattr(self, field.name)).tolist() for field in fields(self)}

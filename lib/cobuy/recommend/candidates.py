@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,38 +22,49 @@ from cobuy.recommend.fill import Caps, fill
 def put_forward(
     histories: Blocks[History], signals: Mapping[Signal, Scores], mask: Mask, times: float
 ) -> Blocks[csr_array]:
-    """Each signal's best items. Where signals describe a user's own items, only they put those forward."""
+    """All signals' `best_items`."""
+    return histories.map(joined, *best_items(histories, signals, mask, times).values())
+
+
+def joined(history: History, *bests: csr_array) -> csr_array:
+    """A user with nothing to go on has no candidates."""
+    return csr.of_rows(csr.union(bests), csr.lengths(history.liked().pairs) > 0)
+
+
+def best_items(
+    histories: Blocks[History], signals: Mapping[Signal, Scores], mask: Mask, times: float
+) -> dict[str, Blocks[csr_array]]:
+    """By signal. Where signals describe a user's own items, only they put those forward."""
     assert mask.excluded is not None
-    width = mask.excluded.columns.size
+    excluded, width = mask.excluded, mask.excluded.columns.size
     counts = {signal: math.ceil(signal.candidates * times) for signal in signals if signal.candidates}
-    multipliers = np.ones(width) if mask.multipliers is None else mask.multipliers
-    own = {signal: each for signal in counts if isinstance(each := signals[signal], PerOwnItem)}
-    if own:
+    multipliers = np.ones(width, np.float32) if mask.multipliers is None else mask.multipliers
+    if any(isinstance(signals[signal], PerOwnItem) for signal in counts):
         met = histories.map(lambda history: csr.where(history.pairs, history.kinds != kinds.TOUCH))
-        mask = Mask(mask.excluded.map(lambda *blocks: csr.union(blocks), met), mask.multipliers)
-    leaders = [
-        (_falling(each, multipliers), count)
-        for signal, count in counts.items()
-        if isinstance(each := signals[signal], np.ndarray)
-    ]
-    shared = histories.axis.engine.broadcast((leaders, Caps.none(width), multipliers))
+        excluded = excluded.map(lambda *blocks: csr.union(blocks), met)
+    orders = {
+        s.name: _falling(each, multipliers) for s in counts if isinstance(each := signals[s], np.ndarray)
+    }
+    shared = histories.axis.engine.broadcast((orders, Caps.none(width), multipliers))
 
     def best_own(history: History, values: NDArray, count: int) -> csr_array:
         pairs = csr.with_values(history.liked().pairs, values)
         return csr.best(csr.where(pairs, (values > 0) & (shared.value[2][pairs.indices] > 0)), count)[0]
 
-    def union(history: History, excluded: csr_array, *tops: csr_array) -> csr_array:
-        leaders, no_caps, _ = shared.value
-        empty = csr_array(excluded.shape)
-        joined = csr.union([*tops, *(fill(empty, k, no_caps, order, excluded)[0] for order, k in leaders)])
-        return csr.where(joined, csr.per_entry(joined, csr.lengths(history.liked().pairs) > 0))
+    def leaders(excluded: csr_array, name: str, count: int) -> csr_array:
+        orders, no_caps, _ = shared.value
+        return fill(csr_array(excluded.shape), count, no_caps, orders[name], excluded)[0]
 
-    tops = [top_k(p, counts[s], mask).blocks for s in counts if isinstance(p := signals[s], Product)]
-    tops += [
-        histories.map(lambda h, v, k=counts[s]: best_own(h, v, k), each.values) for s, each in own.items()
-    ]
-    assert mask.excluded is not None
-    return histories.map(union, mask.excluded.blocks, *tops)
+    bests = {}
+    for signal, count in counts.items():
+        match scores := signals[signal]:
+            case Product():
+                bests[signal.name] = top_k(scores, count, Mask(excluded, mask.multipliers)).blocks
+            case PerOwnItem():
+                bests[signal.name] = histories.map(partial(best_own, count=count), scores.values)
+            case np.ndarray():
+                bests[signal.name] = excluded.blocks.map(partial(leaders, name=signal.name, count=count))
+    return bests
 
 
 def describe(
@@ -91,9 +103,7 @@ def describe(
 
 
 def _with_others(usual: csr_array, *others: csr_array) -> csr_array:
-    joined = csr.union([usual, *others])
-    joined = csr.where(joined, csr.per_entry(joined, csr.lengths(usual) > 0))
-    return csr.with_values(joined, csr.contains(usual, csr.row_numbers(joined), joined.indices))
+    return csr.at(usual, csr.of_rows(csr.union([usual, *others]), csr.lengths(usual) > 0))
 
 
 def _candidates(

@@ -1,9 +1,13 @@
 """Learns the blend from cuts inside a graph: the model is fitted on what came before, and looks for the rest."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from operator import attrgetter, itemgetter
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from cobuy.engine import csr
 from cobuy.engine.blocks import Blocks
@@ -11,53 +15,87 @@ from cobuy.engine.hashing import hash_fraction
 from cobuy.engine.product import Mask
 from cobuy.graph.cuts import Cut, choose_cuts
 from cobuy.graph.graph import Graph
+from cobuy.graph.history import History
 from cobuy.models import Model
+from cobuy.models.signal import Scores, Signal
 from cobuy.recommend.blend import Blend, Candidates
-from cobuy.recommend.candidates import describe, put_forward
+from cobuy.recommend.candidates import best_items, describe, joined
+from cobuy.recommend.pruning import useless_signals
 from cobuy.recommend.training import Example, fit
 from cobuy.spark.steps import concurrently
 
 FEWEST_USERS = 50
+PRUNED_FROM = 100_000  # users. With fewer, finding the useless signals takes longer than computing them.
+_ENOUGH_TO_PRUNE = 3000  # examples
 _NEW_CANDIDATES = 120  # kept per example, as a sample that stands for all
+
+
+@dataclass(frozen=True)
+class _Lesson:
+    """A model's signals for the users of one cut, fitted on what came before it."""
+
+    graph: Graph
+    cut: Blocks[Cut]
+    query_users: Blocks[History]
+    signals: Mapping[Signal, Scores]
+
+    @classmethod
+    def of(cls, model: Model, graph: Graph, cut: Blocks[Cut]) -> "_Lesson":
+        cut = cut.persist()
+        inner, query_users = graph.with_history(cut.map(attrgetter("train"))), cut.map(attrgetter("query"))
+        return cls(inner, cut, query_users, model.score(inner, model.fit(inner), query_users))
+
+    def examples(self, skipped: frozenset[str]) -> tuple[tuple[str, ...], list[tuple[float, Example]]]:
+        """The inputs' names, and the examples."""
+        graph, query_users = self.graph, self.query_users
+        signals = {signal: each for signal, each in self.signals.items() if signal.name not in skipped}
+        mask = Mask(graph.per_user(query_users.map(attrgetter("pairs"))))
+        bests = best_items(query_users, signals, mask, times=1).values()
+        found = describe(graph, query_users, signals, query_users.map(joined, *bests))
+        items = graph.engine.broadcast(graph.item_hashes)
+        blocks = found.map(
+            lambda found, *more: (found.names, _examples(items.value, found, *more)),
+            self.cut,
+            graph.user_hashes,
+            *bests,
+        ).collect()
+        return blocks[0][0], [each for _, block in blocks for each in block]
 
 
 def learn_blend(model: Model, graph: Graph) -> tuple[Blend, int]:
     """The model's blend, and how many users it was fitted on: none for the priors. No rule changes it."""
-    priors = {signal.name: signal.prior for signal in model.blended}
+    priors, spark = {signal.name: signal.prior for signal in model.blended}, graph.engine.spark
     untaught = Blend.fixed({name: prior for name, prior in priors.items() if prior}), 0
     if graph.users.size < FEWEST_USERS or (chosen := choose_cuts(graph)).users < FEWEST_USERS:
         return untaught
-    item_hashes = graph.engine.broadcast(graph.item_hashes)
+    if not chosen.is_by_time:
+        model = replace(model, skipped=frozenset(each.name for each in model.blended if each.needs_now))
+    lessons = concurrently(spark, partial(_Lesson.of, model, graph), chosen.cuts)
 
-    def examples_of(cut: Blocks[Cut]) -> list[tuple[tuple[str, ...], list[tuple[float, Example]]]]:
-        cut = cut.persist()
-        inner, query_users = graph.with_history(cut.map(attrgetter("train"))), cut.map(attrgetter("query"))
-        signals = model.score(inner, model.fit(inner), query_users)
-        signals = {
-            signal: each for signal, each in signals.items() if chosen.is_by_time or not signal.needs_now
-        }
-        mask = Mask(inner.per_user(query_users.map(attrgetter("pairs"))))
-        found = describe(inner, query_users, signals, put_forward(query_users, signals, mask, times=1))
-        return found.map(
-            lambda found, cut, users: (found.names, _examples(found, cut, users, item_hashes.value)),
-            cut,
-            graph.user_hashes,
-        ).collect()
+    def examples_without(skipped: frozenset[str]) -> tuple[Blend, list[Example]]:
+        by_cut = concurrently(spark, lambda lesson: lesson.examples(skipped), lessons)
+        numbered = [
+            ((order + place / len(by_cut)) % 1, example)
+            for place, (_, examples) in enumerate(by_cut)
+            for order, example in examples
+        ]
+        start = Blend.fixed({name: priors.get(name, 0) for name in by_cut[0][0]})
+        return start, [example for _, example in sorted(numbered, key=itemgetter(0))]
 
-    by_cut = concurrently(graph.engine.spark, examples_of, chosen.cuts)
-    numbered = [
-        ((order + place / len(by_cut)) % 1, example)
-        for place, blocks in enumerate(by_cut)
-        for _, block in blocks
-        for order, example in block
-    ]
-    if len(numbered) < FEWEST_USERS:
+    start, examples = examples_without(model.skipped)
+    if graph.users.size >= PRUNED_FROM and len(examples) >= _ENOUGH_TO_PRUNE:
+        finders = [each.name for each in lessons[0].signals if each.candidates and each.name in start.names]
+        if useless := useless_signals(start, examples, finders, model.optional):
+            # An input is relative to the user's other candidates, which have now changed.
+            start, examples = examples_without(model.skipped | useless)
+    if len(examples) < FEWEST_USERS:
         return untaught
-    names, examples = by_cut[0][0][0], [example for _, example in sorted(numbered, key=itemgetter(0))]
-    return fit(Blend.fixed({name: priors.get(name, 0) for name in names}), examples), len(examples)
+    return replace(fit(start, examples), sampled=min(1, chosen.rate)), len(examples)
 
 
-def _examples(found: Candidates, cut: Cut, users: NDArray, items: NDArray) -> list[tuple[float, Example]]:
+def _examples(
+    items: NDArray, found: Candidates, cut: Cut, users: NDArray, *bests: csr_array
+) -> list[tuple[float, Example]]:
     """One for each user whose candidates include a hit, with a random number to order it by."""
     pairs, rows = found.pairs, csr.row_numbers(found.pairs)
     is_hit = csr.contains(cut.hits, rows, pairs.indices)
@@ -69,7 +107,13 @@ def _examples(found: Candidates, cut: Cut, users: NDArray, items: NDArray) -> li
     kept, order = csr.where(pairs, keep), hash_fraction(users, seed=3)
     inputs = np.ascontiguousarray(found.inputs(np.flatnonzero(keep)).T, np.float16)
     columns = inputs, is_hit[keep], ~found.is_own[keep], -np.log(rates[keep], dtype=np.float32)
-    return [
-        (order[user], Example(*(column[slice(*kept.indptr[user : user + 2])] for column in columns)))
-        for user in np.flatnonzero(csr.lengths(kept))
-    ]
+    hits = csr.where(kept, is_hit[keep])
+    found_by = np.zeros(hits.nnz, int)
+    for bit, best in enumerate(bests):
+        found_by |= csr.at(csr.union([best]), hits).data.astype(int) << bit
+
+    def example(user: int) -> Example:
+        own, own_hits = (slice(*block.indptr[user : user + 2]) for block in (kept, hits))
+        return Example._make([*(column[own] for column in columns), found_by[own_hits]])
+
+    return [(order[user], example(user)) for user in np.flatnonzero(csr.lengths(kept)).tolist()]

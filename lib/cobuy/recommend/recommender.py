@@ -1,6 +1,6 @@
 """A model fitted on a graph. Runs, the Python API, `compare` and `tune` all get their lists from this."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from cobuy.config import Settings
@@ -29,11 +29,14 @@ class Recommender:
     blend_users: int = 0  # how many examples it was just fitted on
 
     @classmethod
-    def fit(cls, graph: Graph, model: Model) -> "Recommender":
-        with labeled(graph.engine.spark, "blend"):
-            blend, users = learn_blend(model, graph) if model.blended else (None, 0)
+    def fit(cls, graph: Graph, model: Model, blend: Blend | None = None) -> "Recommender":
+        """A model that blends learns its blend, unless one is given."""
+        users = 0
+        if model.blended and not blend:
+            with labeled(graph.engine.spark, "blend"):
+                blend, users = learn_blend(model, graph)
         with labeled(graph.engine.spark, model.name):
-            return cls(graph, model.settings, model.fit(graph), blend, users)
+            return cls(graph, model.settings, _for_blend(model, blend).fit(graph), blend, users)
 
     @classmethod
     def load(cls, graph: Graph, settings: Settings, folder: Location) -> "Recommender":
@@ -58,11 +61,7 @@ class Recommender:
     def ranker(self, query_users: Blocks[History] | None = None) -> Ranker:
         """For the graph's users, or for any histories."""
         histories = query_users or self.graph.history
-        signals = model_of(self.settings).score(self.graph, self.matrices, histories)
-        if self.blend:
-            signals = {
-                signal: scores for signal, scores in signals.items() if signal.name in self.blend.names
-            }
+        signals = _for_blend(model_of(self.settings), self.blend).score(self.graph, self.matrices, histories)
         served = self.matrices.get(SERVED) if histories is self.graph.history else None
         return Ranker(
             self.graph, histories, signals, self.blend, self.main, served, self.settings.recommend.steadiness
@@ -77,3 +76,8 @@ def placements_of(graph: Graph, settings: Settings) -> dict[str, Placement]:
     main = Placement.main(graph, settings)
     named = {name: Placement.named(graph, settings, name) for name in settings.placements}
     return {MAIN: main} | ({REORDERS: main.reorders()} if graph.has_repeats else {}) | named
+
+
+def _for_blend(model: Model, blend: Blend | None) -> Model:
+    unused = {signal.name for signal in model.blended}.difference(blend.names) if blend else ()
+    return replace(model, skipped=frozenset(unused))

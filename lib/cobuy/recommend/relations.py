@@ -71,11 +71,11 @@ class _Totals:
 
     @classmethod
     def of(cls, matrix: Matrix) -> "_Totals":
-        def count(block: csr_array) -> NDArray:
-            per_item = np.bincount(block.indices, minlength=block.shape[1])
-            return np.append(per_item, np.count_nonzero(csr.lengths(block)))
+        def count(total: NDArray, block: csr_array) -> None:
+            csr.add_by_column(total, block, np.ones(block.nnz))
+            total[-1] += np.count_nonzero(csr.lengths(block))
 
-        counts = matrix.blocks.sum(count)
+        counts = matrix.blocks.sum(count, matrix.columns.size + 1).astype(np.int64)
         return cls(counts[:-1], int(counts[-1]))
 
 

@@ -24,14 +24,13 @@ def reorder_odds(history: History) -> csr_array:
 def usual_gaps(graph: Graph) -> NDArray:
     """The days between a customer's orders of each item: a geometric mean, or NaN if nobody came back for it."""
 
-    def sums(history: History) -> NDArray:
+    def add(total: NDArray, history: History) -> None:
         bought = history.liked(kinds.PURCHASE)
         rhythm = Rhythm(bought, kinds.PURCHASE)
-        return csr.by_column(bought.pairs) @ summable(
-            np.column_stack([np.log1p(rhythm.gap), rhythm.orders > 1])
-        )
+        values = np.column_stack([np.log1p(rhythm.gap), rhythm.orders > 1])
+        csr.add_by_column(total, bought.pairs, summable(values))
 
-    log_gaps, buyers = graph.history.sum(sums).T
+    log_gaps, buyers = graph.history.sum(add, (graph.items.size, 2)).T
     return np.where(buyers > 0, np.expm1(log_gaps / np.maximum(buyers, 1)), np.nan)
 
 

@@ -21,6 +21,7 @@ class Example(NamedTuple):
     is_hit: NDArray
     is_new: NDArray  # to this user
     offsets: NDArray  # the log of how many candidates each stands for
+    found_by: NDArray  # for each hit, a bit per signal that put it forward
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class _Batch:
     @classmethod
     def of(cls, examples: list[Example], center: NDArray, scale: NDArray, weight: float) -> "_Batch":
         """It asks what a user buys next and, since most lists leave out repeats, what new item they buy next."""
-        inputs, is_hit, is_new, offsets = map(np.concatenate, zip(*examples, strict=True))
+        inputs, is_hit, is_new, offsets, _ = map(np.concatenate, zip(*examples, strict=True))
         starts = np.cumsum([0, *(len(example.is_hit) for example in examples)])
         rows, targets = csr.make(starts, np.zeros(len(is_hit)), is_hit, 1), np.zeros(len(is_hit), np.float32)
         questions = []
@@ -55,7 +56,7 @@ class _Batch:
         )
 
 
-def fit(start: Blend, examples: list[Example]) -> Blend:
+def fit(start: Blend, examples: list[Example], most_steps: int = _MOST_STEPS) -> Blend:
     """Starts from `start`, and is drawn back toward it. Examples come in a random order, each with a hit."""
     center, scale = _moments(examples)
     count = -(-len(examples) // _BATCH_USERS)
@@ -67,7 +68,7 @@ def fit(start: Blend, examples: list[Example]) -> Blend:
     ]
     moments = [(np.zeros_like(each), np.zeros_like(each)) for each in weights]
     boldness = max(1, len(examples) / _FEW_USERS) ** 0.5
-    steps = min(_EPOCHS * max(count, 10), _MOST_STEPS)
+    steps = min(_EPOCHS * max(count, 10), most_steps)
     for step in range(steps):
         batch = batches[step % count]
         hidden = np.maximum(batch.z @ inner + bias, 0)
@@ -91,6 +92,15 @@ def fit(start: Blend, examples: list[Example]) -> Blend:
     return replace(
         start, center=center, linear=linear / scale, inner=inner / scale[:, None], bias=bias, outer=outer
     )
+
+
+def hit_chances(blend: Blend, example: Example) -> NDArray:
+    """Each hit's chance: among all candidates for a repeat, and else among the new ones."""
+    z = example.inputs - blend.center
+    scores = z @ blend.linear + np.maximum(z @ blend.inner + blend.bias, 0) @ blend.outer + example.offsets
+    odds = np.exp(scores.astype(np.float64) - scores.max())
+    totals = np.where(example.is_new[example.is_hit], odds[example.is_new].sum(), odds.sum())
+    return odds[example.is_hit] / totals
 
 
 def _moments(examples: list[Example]) -> tuple[NDArray, NDArray]:

@@ -19,6 +19,8 @@ _MARK = b"cobuy shared arrays"
 # PySpark pickles the payload. This many bytes then precede it in the file.
 _PREAMBLE = pickle.dumps(_MARK.ljust(1 << 17), pickle.HIGHEST_PROTOCOL).index(_MARK)
 LARGE = 32 << 20
+_KEPT = 32  # mappings
+_MAPPINGS: dict[Path, memoryview] = {}
 _FILES: "WeakKeyDictionary[SparkContext, dict[Path, Callable[[], bool]]]" = WeakKeyDictionary()
 
 
@@ -51,10 +53,19 @@ class Shared(Generic[T]):
         path = internals.broadcast_file(self._broadcast)
         if path is None:
             return None
+        payload = _mapping(path)[_PREAMBLE:]
+        return payload if payload[: len(_MARK)] == _MARK else None
+
+
+def _mapping(path: Path) -> memoryview:
+    """A worker keeps its mappings from task to task, since touching a page for the first time is slow."""
+    if (found := _MAPPINGS.get(path)) is None:
+        for stale in [each for each in list(_MAPPINGS) if not each.exists()] + list(_MAPPINGS)[:-_KEPT]:
+            _MAPPINGS.pop(stale, None)
         with path.open("rb") as file:
             # Copy-on-write pages are shared all the same, and spare Numba a second, read-only compilation.
-            payload = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))[_PREAMBLE:]
-        return payload if payload[: len(_MARK)] == _MARK else None
+            found = _MAPPINGS[path] = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+    return found
 
 
 def _sweep(context: SparkContext, newest: Broadcast) -> None:

@@ -81,3 +81,11 @@ def sums_at(left: NDArray, right: NDArray, pairs: Pattern) -> NDArray:
                 total += np.float64(left[u(row), u(d)]) * np.float64(right[column, u(d)])
             result[u(p)] = total
     return result
+
+
+@kernel
+def add_at(total: NDArray, places: NDArray, values: NDArray) -> None:
+    """`np.add.at` for rows, where that is slow."""
+    for i in range(len(places)):
+        for d in range(values.shape[1]):
+            total[u(places[i]), u(d)] += values[u(i), u(d)]

@@ -3,18 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from cobuy.engine.kernels.instructions import bit_count, prefetch
 from cobuy.engine.kernels.select import kernel, u
 from cobuy.engine.kernels.sparse import Pattern
-
-_UNMET = -1
-
-
-@kernel
-def _popcount(word: np.uint64) -> np.uint64:
-    """LLVM knows this pattern, and makes it one instruction."""
-    word -= (word >> u(1)) & u(0x5555555555555555)
-    word = (word & u(0x3333333333333333)) + ((word >> u(2)) & u(0x3333333333333333))
-    return ((word + (word >> u(4))) & u(0x0F0F0F0F0F0F0F0F)) * u(0x0101010101010101) >> u(56)
 
 
 @kernel
@@ -32,13 +23,16 @@ def regress(
     most = 1
     for target in range(len(indptr) - 1):
         most = max(most, indptr[target + 1] - indptr[target])
-    state = np.full(width, _UNMET, np.int32)
-    bits = np.empty((most * sampled.max() // 128 + 1, most), np.uint64)
+    room = most * sampled.max() + 1
+    once, twice = np.zeros((2, width // 64 + 1), np.uint64)
+    places, shared = np.empty(width, np.int32), np.empty(room, np.int32)
+    bits = np.empty((most, room // 128 + 8), np.uint64)
     gram, weights = np.empty((most, most), np.float32), np.zeros(len(regressors), np.float32)
     for target in range(len(indptr) - 1):
         own = slice(indptr[target], indptr[target + 1])
         rows = regressors[own]
-        _count_overlaps(rows, sample, state, bits, gram)
+        count = _shared_columns(rows, sample, once, twice, shared)
+        _count_overlaps(rows, sample, once, twice, shared[:count], places, bits, gram)
         scale = stretch[rows]
         for a in range(len(rows)):
             for b in range(a):
@@ -49,36 +43,57 @@ def regress(
 
 
 @kernel
-def _count_overlaps(rows: NDArray, sample: Pattern, state: NDArray, bits: NDArray, gram: NDArray) -> None:
-    """Fill gram's strict lower triangle, by bit sets of the columns that two or more of the rows have.
-
-    `state` holds a column's bit, or -2 - a while only rows[a] has it. It is left all _UNMET.
-    """
+def _shared_columns(rows: NDArray, sample: Pattern, once: NDArray, twice: NDArray, shared: NDArray) -> int:
+    """List the columns that two or more of the rows have, and set their bits in `twice`. Returns their number."""
     indptr, columns = sample
-    taken = 0
+    count = 0
     for a in range(len(rows)):
+        following = rows[min(a + 1, len(rows) - 1)]
+        for p in range(indptr[following], indptr[following + 1], 16):
+            prefetch(columns, p)
         for p in range(indptr[rows[a]], indptr[rows[a] + 1]):
             column = u(columns[u(p)])
-            bit = state[column]
-            if bit == _UNMET:
-                state[column] = -2 - a
-                continue
-            if bit < 0:
-                if taken & 63 == 0:
-                    bits[taken >> 6] = 0
-                bits[u(taken >> 6), u(-2 - bit)] |= u(1) << u(taken & 63)
-                bit = state[column] = taken
-                taken += 1
-            bits[u(bit >> 6), u(a)] |= u(1) << u(bit & 63)
-    for row in rows:
-        for p in range(indptr[row], indptr[row + 1]):
-            state[u(columns[u(p)])] = _UNMET
-    gram[: len(rows)] = 0
-    for word in range((taken + 63) >> 6):
-        for a in range(1, len(rows)):
-            mine = bits[u(word), u(a)]
-            for b in range(a if mine else 0):
-                gram[u(a), u(b)] += np.float32(np.int32(_popcount(mine & bits[u(word), u(b)])))
+            word, bit = column >> u(6), u(1) << (column & u(63))
+            again = once[word] & bit
+            shared[u(count)] = column
+            count += again & ~twice[word] != 0
+            once[word] |= bit
+            twice[word] |= again
+    return count
+
+
+@kernel
+def _count_overlaps(
+    rows: NDArray,
+    sample: Pattern,
+    once: NDArray,
+    twice: NDArray,
+    shared: NDArray,
+    places: NDArray,
+    bits: NDArray,
+    gram: NDArray,
+) -> None:
+    """Fill gram's strict lower triangle, by each row's bit set over the shared columns. Clears the marks."""
+    indptr, columns = sample
+    words = (len(shared) + 63) >> 6
+    for place in range(len(shared)):
+        places[u(shared[u(place)])] = place
+    for a in range(len(rows)):
+        bits[a, :words] = 0
+        for p in range(indptr[rows[a]], indptr[rows[a] + 1]):
+            column = u(columns[u(p)])
+            once[column >> u(6)] = 0
+            is_shared = twice[column >> u(6)] >> (column & u(63)) & u(1)
+            place = u(places[column * is_shared]) * is_shared
+            bits[u(a), place >> u(6)] |= is_shared << (place & u(63))
+    for column in shared:
+        twice[u(column) >> u(6)] = 0
+    for a in range(1, len(rows)):
+        for b in range(a):
+            total = u(0)
+            for word in range(words):
+                total += bit_count(bits[u(a), u(word)] & bits[u(b), u(word)])
+            gram[u(a), u(b)] = np.int64(total)
 
 
 @kernel

@@ -7,6 +7,7 @@ loops need no branch that the processor could mispredict.
 import numpy as np
 from numpy.typing import NDArray
 
+from cobuy.engine.kernels.instructions import lowest_bit
 from cobuy.engine.kernels.jit import compiled
 
 # NumPy's error model spares a check before each division, which would keep loops from being vectorized.
@@ -109,3 +110,31 @@ def find(indptr: NDArray, indices: NDArray, rows: NDArray, columns: NDArray) -> 
         if size and indices[u(at)] == columns[i]:
             positions[i] = at
     return positions
+
+
+@kernel
+def union(starts: NDArray, columns: NDArray, width: int) -> tuple[NDArray, NDArray]:
+    """Each row's distinct columns, ascending. `starts` has the indptr of several patterns that share `columns`."""
+    rows = starts.shape[1] - 1
+    indptr, indices = np.zeros(rows + 1, np.int32), np.empty(len(columns), np.int32)
+    # A bit per column, and a bit per word of those that is in use. Reading them back in order is the sort.
+    bits, used = np.zeros(width // 64 + 1, np.uint64), np.zeros(width // 4096 + 1, np.uint64)
+    end = 0
+    for row in range(rows):
+        count = 0
+        for pattern in range(len(starts)):
+            count += starts[pattern, row + 1] - starts[pattern, row]
+            for p in range(starts[pattern, row], starts[pattern, row + 1]):
+                column = u(columns[u(p)])
+                bits[column >> u(6)] |= u(1) << (column & u(63))
+                used[column >> u(12)] |= u(1) << (column >> u(6) & u(63))
+        for group in range(len(used) if count else 0):
+            while used[u(group)]:
+                word = u(group) << u(6) | lowest_bit(used[u(group)])
+                used[u(group)] &= used[u(group)] - u(1)
+                while bits[word]:
+                    indices[u(end)] = word << u(6) | lowest_bit(bits[word])
+                    bits[word] &= bits[word] - u(1)
+                    end += 1
+        indptr[row + 1] = end
+    return indptr, indices[:end].copy()

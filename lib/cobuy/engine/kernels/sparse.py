@@ -6,6 +6,7 @@ A matrix is CSR's (indptr, indices, values). Sums are taken in float64, in the o
 import numpy as np
 from numpy.typing import NDArray
 
+from cobuy.engine.kernels.instructions import prefetch
 from cobuy.engine.kernels.select import keep_best, kernel, key_index, key_score, pack_key, sort_best, u
 
 Csr = tuple[NDArray, NDArray, NDArray]
@@ -21,6 +22,7 @@ WIDEST_GAP = 20
 _UNTOUCHED = -0.0
 _UNTOUCHED_BITS = np.iinfo(np.int64).min
 _CHUNK = 256
+_AHEAD, _FETCHED = 3, 256  # rows of B, and entries of each
 _SEARCH_COST = 10  # in entries read
 
 
@@ -42,9 +44,21 @@ def _term(combine: int, a: float, values: NDArray, at: int) -> float:
 
 
 @kernel
+def _look_ahead(inners: NDArray, p: int, right: Csr) -> None:
+    """B's rows are read in no order, so waiting for memory would take longer than the sums."""
+    if p + 2 * _AHEAD < len(inners):
+        prefetch(right[0], inners[u(p + 2 * _AHEAD)])
+        inner = inners[u(p + _AHEAD)]
+        for q in range(right[0][u(inner)], min(right[0][u(inner + 1)], right[0][u(inner)] + _FETCHED), 16):
+            prefetch(right[1], q)
+            prefetch(right[2], q)
+
+
+@kernel
 def _add_row(left: Csr, right: Csr, combine: int, row: int, sums: NDArray) -> None:
     indptr, columns, values = right
     for p in range(left[0][row], left[0][row + 1]):
+        _look_ahead(left[1], p, right)
         inner, a = left[1][u(p)], np.float64(left[2][u(p)]) + 0.0
         for q in range(indptr[u(inner)], indptr[u(inner + 1)]):
             sums[u(columns[u(q)])] += _term(combine, a, values, q)
@@ -55,6 +69,7 @@ def _add_light_row(left: Csr, right: Csr, combine: int, row: int, sums: NDArray,
     indptr, columns, values = right
     count = 0
     for p in range(left[0][row], left[0][row + 1]):
+        _look_ahead(left[1], p, right)
         inner, a = left[1][u(p)], np.float64(left[2][u(p)]) + 0.0
         for q in range(indptr[u(inner)], indptr[u(inner + 1)]):
             column = columns[u(q)]
@@ -113,6 +128,7 @@ def top_k(
     sums, touched = np.full(width, _UNTOUCHED), np.empty(width + 1, np.int32)
     room = 2 * k + 32
     keys, ranked = np.empty(room + _CHUNK, np.int64), np.empty(k, np.int64)
+    is_boosted = (multipliers != 1).any()
     scores, places = np.empty(_CHUNK, np.float32), np.empty(width, np.int32)
 
     for row in range(rows):
@@ -145,7 +161,9 @@ def top_k(
             else:
                 for i in range(start, start + size):
                     j = u(touched[u(i)])
-                    key = pack_key(_score(sums[j], norms[j], multipliers[j], divisor, least), touched[u(i)])
+                    # A scattered read costs more than the rest, so those that tell nothing are skipped.
+                    norm, multiplier = norms[j] if divisor[1] else 0.0, multipliers[j] if is_boosted else 1.0
+                    key = pack_key(_score(sums[j], norm, multiplier, divisor, least), touched[u(i)])
                     keys[u(count)] = key
                     count += key > floor
             if count > room:
@@ -200,6 +218,7 @@ def largest_terms(
         for i in range(len(wanted)):
             place[u(wanted[u(i)])] = first + i
         for p in range(left[0][row], left[0][row + 1] if len(wanted) else 0):
+            _look_ahead(left[1], p, right)
             inner, a = left[1][u(p)], np.float64(left[2][u(p)])
             start, stop = right[0][u(inner)], right[0][u(inner + 1)]
             is_searched = ascends and stop - start > _SEARCH_COST * len(wanted)

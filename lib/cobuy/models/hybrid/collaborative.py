@@ -22,7 +22,7 @@ _CANDIDATES_PER_ITEM = 6
 
 
 def collaborative_scores(
-    graph: Graph, fitted: Matrices, liked: Blocks[History], degrees: NDArray
+    graph: Graph, fitted: Matrices, liked: Blocks[History], degrees: NDArray, skipped: frozenset[str]
 ) -> dict[str, Scores]:
     ease, damped, among = fitted["ease"], graph.matrix(kinds.INTEREST, damped=True), graph.strongest
     own, rarity = (
@@ -30,16 +30,16 @@ def collaborative_scores(
         1 / np.sqrt(np.maximum(degrees, 1)),
     )
     rare = own.map(lambda block: csr.scaled(block, columns=rarity))
-    first_hop = top_k(Product(rare, ease), _NEIGHBORS).map(_narrowed, own)
+    scores: dict[str, Scores] = {"ease": Product(own, ease), "peak": Product(own, ease.map(_squared))}
+    if "hop" not in skipped:
+        scores["hop"] = Product(top_k(Product(rare, ease), _NEIGHBORS).map(_narrowed, own), ease)
+    if "factors" not in skipped:
+        scores["factors"] = taste_match(rare, fitted["factors"].whole(), degrees)
+    if "users" in skipped:
+        return scores
     others = sample_users(graph, damped, _USERS_PER_ITEM, degrees).T
     alike = top_k(Product(rare, others), _NEIGHBORS, Mask(graph.vertices_of(liked))).map(_squared)
-    scores: dict[str, Scores] = {
-        "ease": Product(own, ease),
-        "peak": Product(own, ease.map(_squared)),
-        "hop": Product(first_hop, ease),
-        "users": Product(alike, damped),
-        "factors": taste_match(rare, fitted["factors"].whole(), degrees),
-    }
+    scores["users"] = Product(alike, damped)
 
     def order_shares(history: History) -> csr_array:
         liked = history.liked()

@@ -4,10 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from cobuy.engine import csr
 from cobuy.engine.hashing import hash_fraction
 from cobuy.engine.kernels import dense
-from cobuy.engine.matrix import Matrix, summable
+from cobuy.engine.kernels.select import kernel, u
+from cobuy.engine.kernels.sparse import Pattern
+from cobuy.engine.matrix import Matrix
 from cobuy.models.signal import PairScorer
 
 _RANK, _ROUNDS = 48, 3
@@ -24,14 +25,15 @@ def fit_factors(matrix: Matrix, degrees: NDArray, item_hashes: NDArray) -> NDArr
     # Entries stay near 1, far above the rounding that makes sums exact.
     size = np.sqrt(len(items))
 
+    engine, places = matrix.rows.engine, _places(items, len(degrees))
+
     def times_gram(vectors: NDArray) -> NDArray:
-        shared = matrix.rows.engine.broadcast((vectors * scale * size).astype(np.float32))
+        shared = engine.broadcast((places, (vectors * scale * size).astype(np.float32)))
 
-        def one_block(block: csr_array) -> NDArray:
-            known = block[:, items]
-            return known.T @ summable(known @ shared.value / np.maximum(csr.lengths(block), 1)[:, None])
+        def add(total: NDArray, block: csr_array) -> None:
+            _add_tastes(total, (block.indptr, block.indices), *shared.value)
 
-        return matrix.blocks.sum(one_block) * scale / size
+        return matrix.blocks.sum(add, vectors.shape) * scale / size
 
     # An item starts from its own numbers, whatever its place among the items.
     basis = (hash_fraction(item_hashes[items, None], np.arange(_RANK)) - 0.5) / size
@@ -44,10 +46,9 @@ def fit_factors(matrix: Matrix, degrees: NDArray, item_hashes: NDArray) -> NDArr
 
 def taste_match(rare: Matrix, vectors: NDArray, degrees: NDArray) -> PairScorer:
     """A user's items, scaled by degree ** -0.5, projected on the vectors. An item without a vector scores zero."""
-    items, places = _busiest(degrees, len(vectors)), np.full(len(degrees), -1, np.int32)
-    places[items] = np.arange(len(items))
+    items = _busiest(degrees, len(vectors))
     scaled = (vectors * np.sqrt(np.maximum(degrees[items], 1))[:, None]).astype(np.float32)
-    shared = rare.rows.engine.broadcast((items, places, vectors, scaled))
+    shared = rare.rows.engine.broadcast((items, _places(items, len(degrees)), vectors, scaled))
 
     def match(own: csr_array, pairs: csr_array) -> NDArray:
         items, places, vectors, scaled = shared.value
@@ -57,6 +58,32 @@ def taste_match(rare: Matrix, vectors: NDArray, degrees: NDArray) -> PairScorer:
         return (sums - np.float32(1e-6)) * (columns >= 0)
 
     return lambda pairs: rare.blocks.map(match, pairs.blocks)
+
+
+@kernel
+def _add_tastes(total: NDArray, histories: Pattern, places: NDArray, vectors: NDArray) -> None:
+    """Add the mean of each user's items' vectors to each of those items, rounded as by `summable`."""
+    indptr, items = histories
+    taste = np.empty(_RANK)
+    for user in range(len(indptr) - 1):
+        taste[:] = 0
+        for p in range(indptr[user], indptr[user + 1]):
+            place = places[u(items[u(p)])]
+            for d in range(_RANK if place >= 0 else 0):
+                taste[d] += vectors[u(place), d]
+        for d in range(_RANK):
+            taste[d] = np.rint(taste[d] / max(indptr[user + 1] - indptr[user], 1) * 2**24) / 2**24
+        for p in range(indptr[user], indptr[user + 1]):
+            place = places[u(items[u(p)])]
+            for d in range(_RANK if place >= 0 else 0):
+                total[u(place), d] += taste[d]
+
+
+def _places(items: NDArray, size: int) -> NDArray:
+    """Each of `size` items' place among `items`, or -1."""
+    places = np.full(size, -1, np.int32)
+    places[items] = np.arange(len(items))
+    return places
 
 
 def _busiest(degrees: NDArray, count: int) -> NDArray:

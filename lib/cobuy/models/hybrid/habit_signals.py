@@ -22,11 +22,12 @@ def fit_habits(graph: Graph) -> Matrix:
     """Items x `habits.ITEM_SUMS`."""
     among = graph.strongest
 
-    def item_sums(history: History) -> NDArray:
+    def add(total: NDArray, history: History) -> None:
         liked = history.liked()
-        return csr.by_column(liked.pairs) @ habits.Rhythm(liked, among).item_sums()
+        csr.add_by_column(total, liked.pairs, habits.Rhythm(liked, among).item_sums())
 
-    return Matrix.of(graph.history.sum(item_sums).astype(np.float32), graph.items)
+    sums = graph.history.sum(add, (graph.items.size, len(habits.ITEM_SUMS)))
+    return Matrix.of(sums.astype(np.float32), graph.items)
 
 
 def habit_scores(graph: Graph, fitted: Matrices, liked: Blocks[History]) -> dict[str, Scores]:

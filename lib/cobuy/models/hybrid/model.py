@@ -21,7 +21,7 @@ from cobuy.models.hybrid.factors import fit_factors
 from cobuy.models.hybrid.habit_signals import fit_habits, habit_scores
 from cobuy.models.hybrid.recency import fit_sequences, fit_trend
 from cobuy.models.hybrid.recent import recent_scores
-from cobuy.models.hybrid.signals import SIGNALS
+from cobuy.models.hybrid.signals import OPTIONAL, SIGNALS
 from cobuy.models.model import Matrices, Model, Needs
 from cobuy.models.signal import Scores, Signal
 
@@ -34,6 +34,7 @@ class Hybrid(Model):
 
     name = "hybrid"
     needs = Needs(ages=True)
+    optional = OPTIONAL
     search_space: ClassVar = {
         "similarity.neighbors": [50, 100, 200],
         "model.ridge": [1.25, 2.5, 5.0, 10.0, 20.0],
@@ -56,17 +57,16 @@ class Hybrid(Model):
     def fit(self, graph: Graph) -> Matrices:
         everything = graph.matrix(kinds.INTEREST)
         degrees = everything.column_sums()
-        vectors = fit_factors(everything, degrees, graph.item_hashes)
-        fitted = {
-            "degree": _per_item(graph, degrees),
-            "factors": Matrix.of(vectors, graph.engine.axis_of([len(vectors)])),
-        }
+        fitted = {"degree": _per_item(graph, degrees)}
+        if "factors" not in self.skipped:
+            vectors = fit_factors(everything, degrees, graph.item_hashes)
+            fitted["factors"] = Matrix.of(vectors, graph.engine.axis_of([len(vectors)]))
         fitted["ease"], fitted["explained"] = fit_ease(
             graph, graph.matrix(kinds.INTEREST, damped=True), degrees, self.settings
         )
         if graph.has_times:
-            fitted |= fit_sequences(graph, degrees) | {"trend": _per_item(graph, fit_trend(graph))}
-            fitted["habits"] = fit_habits(graph)
+            fitted |= fit_sequences(graph, degrees, self.skipped)
+            fitted |= {"trend": _per_item(graph, fit_trend(graph)), "habits": fit_habits(graph)}
         if alike := content.similarity(graph, self.settings.similarity, content.likely_sources(degrees)):
             fitted["content"] = top_k(
                 alike, _CONTENT_NEIGHBORS, Mask.off_diagonal(alike.left, np.maximum(degrees, 1) ** 0.1)
@@ -78,9 +78,9 @@ class Hybrid(Model):
     def score(self, graph: Graph, fitted: Matrices, query_users: Blocks[History]) -> dict[Signal, Scores]:
         liked, degrees = query_users.map(History.liked), fitted["degree"].whole().ravel()
         scores: dict[str, Scores] = {
-            **collaborative_scores(graph, fitted, liked, degrees),
+            **collaborative_scores(graph, fitted, liked, degrees, self.skipped),
             **habit_scores(graph, fitted, liked),
-            **recent_scores(graph, fitted, liked, self.settings),
+            **recent_scores(graph, fitted, liked, self.settings, self.skipped),
             "degree": np.log1p(degrees + graph.item_stats["guest_orders"].to_numpy()),
             "explained": np.log(0.02 + np.maximum(fitted["explained"].whole().ravel(), 0)),
         }
@@ -88,7 +88,7 @@ class Hybrid(Model):
             scores["trend"] = np.log1p(fitted["trend"].whole().ravel())
         if self.neural:
             [scores["gnn"]] = self.neural.score(graph, fitted, query_users).values()
-        present = [signal for signal in SIGNALS if signal.name in scores]
+        present = [signal for signal in SIGNALS if signal.name in scores.keys() - self.skipped]
         if "trend" in scores:  # it puts forward the best sellers of today, in place of those of all time
             present = [replace(each, candidates=0) if each.name == "degree" else each for each in present]
         return {signal: scores[signal.name] for signal in present} | custom_scores(graph, fitted, liked)

@@ -16,6 +16,7 @@ from cobuy.graph.graph import Graph
 from cobuy.graph.history import History
 from cobuy.graph.timeline import UNKNOWN_AGE
 
+_NEIGHBORS = {Measure("after"): 100, Measure("near"): 200}
 _STRETCH = 64  # items
 _LARGEST_MOMENT = 256  # items. More say nothing of any two, and would cost their square.
 _STEPS_PER_DOUBLING = 8  # in the histogram of ages
@@ -26,8 +27,10 @@ def later_items(history: History) -> NDArray:
     return csr.ranks(history.pairs, history.last_age)
 
 
-def fit_sequences(graph: Graph, degrees: NDArray) -> dict[str, Matrix]:
+def fit_sequences(graph: Graph, degrees: NDArray, skipped: frozenset[str]) -> dict[str, Matrix]:
     """Items x items: what comes soon `after` an item in users' histories, and what comes `near` it."""
+    if not (wanted := {measure: k for measure, k in _NEIGHBORS.items() if measure.name not in skipped}):
+        return {}
     scale = np.maximum(degrees, 1) ** -0.5
 
     def in_sequence(history: History) -> tuple[csr_array, csr_array]:
@@ -48,7 +51,7 @@ def fit_sequences(graph: Graph, degrees: NDArray) -> dict[str, Matrix]:
         found = top_k(Product(own.T, around, measure), k, Mask.off_diagonal(own.T, scale))
         return found.map(lambda block, span: csr.scaled(block, rows=scale[span]), graph.items.ranges())
 
-    return {"after": neighbors(Measure("after"), 100), "near": neighbors(Measure("near"), 200)}
+    return {measure.name: neighbors(measure, k) for measure, k in wanted.items()}
 
 
 def _moment_sizes(history: History) -> NDArray:

@@ -24,7 +24,7 @@ _KINDS = {"purchases": kinds.PURCHASE, "carts": kinds.CART, "views": kinds.VIEW}
 
 
 def recent_scores(
-    graph: Graph, fitted: Matrices, liked: Blocks[History], settings: Settings
+    graph: Graph, fitted: Matrices, liked: Blocks[History], settings: Settings, skipped: frozenset[str]
 ) -> dict[str, Scores]:
     later = liked.map(later_items)
 
@@ -37,15 +37,17 @@ def recent_scores(
 
     recent = weighed(lambda _, later: 1 / (1 + later))
     products: dict[str, Scores] = {}
-    if "near" in fitted:
-        products["near"] = Product(weighed(lambda _, later: np.ones(len(later))), fitted["near"])
+    latest = weighed(lambda history, _: habits.later_moments(history) == 0)
+    if "after" in fitted:
         products["after"] = Product(weighed(lambda _, later: np.exp2(-later)), fitted["after"])
-        latest = weighed(lambda history, _: habits.later_moments(history) == 0)
-        lately = weighed(lambda history, _: habits.recency(history))
         products["latest_after"] = Product(latest, fitted["after"])
-        products["latest_near"] = Product(latest, fitted["near"])
-        products["lately_near"] = lately_near = Product(lately, fitted["near"])
-        products["lately_hop"] = Product(top_k(lately_near, 50), fitted["near"])
+    if near := fitted.get("near"):
+        products["near"] = Product(weighed(lambda _, later: np.ones(len(later))), near)
+        products["latest_near"] = Product(latest, near)
+        lately_near = Product(weighed(lambda history, _: habits.recency(history)), near)
+        products["lately_near"] = lately_near
+        if "lately_hop" not in skipped:
+            products["lately_hop"] = Product(top_k(lately_near, 50), near)
     present = {name: kind for name, kind in _KINDS.items() if graph.metadata.kinds & kind}
     for name, kind in present.items() if len(present) > 1 else ():
         of_kind = weighed(lambda history, later, kind=kind: (history.strongest_kinds == kind) / (1 + later))  # type: ignore[misc]

@@ -54,3 +54,13 @@ SIGNALS = (
     *(Signal(name=name) for name in USER),
     *(Signal(name=name, needs_now=True) for name in PACE),
 )
+
+# A matrix that is named like a signal is not fitted without it, so all that use it go with it.
+OPTIONAL = (
+    frozenset({"lately_hop"}),
+    frozenset({"users", "peers"}),
+    frozenset({"near", "latest_near", "lately_near", "lately_hop", "purchases", "carts", "views"}),
+    frozenset({"after", "latest_after"}),
+    frozenset({"hop"}),
+    frozenset({"factors"}),
+)
