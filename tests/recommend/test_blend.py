@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from cobuy.engine import csr
 from cobuy.recommend.blend import Blend, Candidates, Inputs
-from cobuy.recommend.training import Example, fit
+from cobuy.recommend.training import Example, Trainer
 
 
 @pytest.fixture(scope="module")
@@ -16,9 +16,9 @@ def learned():
     """From users whose hidden item is the one with the most of `useful`."""
     inputs = np.random.default_rng(0).standard_normal((400, 20, 4), np.float32)
     examples = [
-        Example(each, each[:, 1] == each[:, 1].max(), np.ones(20, bool), np.zeros(20)) for each in inputs
+        Example(each, each[:, 1] == each[:, 1].max(), np.ones(20, bool), np.zeros(20, np.float32), [1]) for each in inputs
     ]
-    return fit(Blend.fixed({"noise": 1.0, "useful": 0.0, "length": 0, "evidence": 0}), examples)
+    return Trainer(Blend.fixed({"noise": 1.0, "useful": 0.0, "length": 0, "evidence": 0}), examples).fit()
 
 
 def candidates(inputs, names=("noise", "useful")):

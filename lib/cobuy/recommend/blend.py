@@ -102,7 +102,7 @@ class Blend:
         for start in range(0, pairs.nnz, _GATHERED):
             chosen = slice(start, start + _GATHERED)
             scores[chosen] = _forward(found.inputs(chosen), *weights).round(4)  # so that equals tie
-        return csr.with_values(pairs, softmax(pairs, scores, among=pairs.data > 0))
+        return csr.with_values(pairs, _softmax(pairs, scores, among=pairs.data > 0))
 
     def parts(self, found: Candidates, positions: NDArray, members: NDArray) -> NDArray:
         """How far each group of inputs lifts each candidate above the average one. `members` is groups x inputs."""
@@ -123,7 +123,7 @@ class Blend:
         )
 
 
-def softmax(pairs: csr_array, scores: NDArray, among: NDArray) -> NDArray:
+def _softmax(pairs: csr_array, scores: NDArray, among: NDArray) -> NDArray:
     """Each entry's odds against the sum of those in its row that are `among` the competitors."""
     highest = csr.reduce_rows(pairs, np.where(among, scores, np.float32(-1e30)), np.maximum)
     odds = np.exp(np.clip(scores - csr.per_entry(pairs, highest), -60, 20))

@@ -21,7 +21,7 @@ from cobuy.models.signal import Scores, Signal
 from cobuy.recommend.blend import Blend, Candidates
 from cobuy.recommend.candidates import best_items, describe, joined
 from cobuy.recommend.pruning import useless_signals
-from cobuy.recommend.training import Example, fit
+from cobuy.recommend.training import Example, Trainer
 from cobuy.spark.steps import concurrently
 
 FEWEST_USERS = 50
@@ -85,12 +85,12 @@ def learn_blend(model: Model, graph: Graph) -> tuple[Blend, int]:
     start, examples = examples_without(model.skipped)
     if graph.users.size >= PRUNED_FROM and len(examples) >= _ENOUGH_TO_PRUNE:
         finders = [each.name for each in lessons[0].signals if each.candidates and each.name in start.names]
-        if useless := useless_signals(start, examples, finders, model.optional):
+        if useless := useless_signals(Trainer(start, examples), finders, model.optional):
             # An input is relative to the user's other candidates, which have now changed.
             start, examples = examples_without(model.skipped | useless)
     if len(examples) < FEWEST_USERS:
         return untaught
-    return replace(fit(start, examples), sampled=min(1, chosen.rate)), len(examples)
+    return replace(Trainer(start, examples).fit(), sampled=min(1, chosen.rate)), len(examples)
 
 
 def _examples(

@@ -15,9 +15,11 @@ from deltalake.exceptions import DeltaError, TableNotFoundError
 
 from cobuy.errors import CobuyError
 from cobuy.store.location import Location
-from cobuy.tables import PERSONAL, SCHEMAS, conformed
+from cobuy.tables import ALSO_IN, PERSONAL, RUN, SCHEMAS, conformed
 
 STATISTICS = "delta.dataSkippingStatsColumns"
+# Their least and greatest values would let no query skip a file, and cost a sixth of the time to write a row.
+_SAME_IN_ALL_FILES = (RUN, ALSO_IN, "source", "because_item_id")
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Table:
     def properties(self) -> dict[str, str]:
         """Delta's log keeps each file's least and greatest values, so it gets none that can be a user's id."""
         ordered = (f.name for f in self.schema if not (pa.types.is_nested(f.type) or f.type == pa.bool_()))
-        names = (name for name in ordered if name not in PERSONAL)
+        names = (name for name in ordered if name not in (*PERSONAL, *_SAME_IN_ALL_FILES))
         return {STATISTICS: ",".join(names)}
 
     def open(self, version: int | None = None) -> deltalake.DeltaTable | None:
