@@ -15,5 +15,7 @@ if __name__ == "__main__":
     daemon = importlib.import_module("pyspark.daemon")
     for module in ("cobuy.recommend.rows", "cobuy.ingest.scan"):
         importlib.import_module(module)
+    # Numba readies itself on a kernel's first call.
+    importlib.import_module("cobuy.engine.kernels.select").key_index(0)
     settle()
     daemon.manager()

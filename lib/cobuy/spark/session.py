@@ -26,6 +26,8 @@ _SQL_DEFAULTS = {
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.execution.arrow.maxRecordsPerBatch": "100000",
+    # A larger table from the driver is computed on by tasks, and not row by row in the planner.
+    "spark.sql.execution.arrow.localRelationThreshold": str(64 << 10),
     # Rows that are sorted anyway are aggregated as they pass, with no hash table.
     "spark.sql.execution.replaceHashWithSortAgg": "true",
     "parquet.block.size": str(8 << 20),  # a look-up reads a whole row group
@@ -223,6 +225,9 @@ def _local_settings(verbose: bool) -> dict[str, str]:
         "spark.databricks.delta.snapshotPartitions": "1",
         # One task runs per core, so a library's own threads would only contend.
         "spark.executorEnv.OPENBLAS_NUM_THREADS": "1",
+        # A worker keeps this much freed memory, since fresh pages from the system cost a quarter of its time.
+        "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(256 << 20),
+        "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(256 << 20),
     }
 
 
