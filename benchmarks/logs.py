@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
 
 # The mean history, and the longest.
@@ -14,12 +15,20 @@ _START, _SECONDS = 1_700_000_000, 365 * 86_400
 
 
 def generate(
-    path: str | Path, events: int, shape: str = "short", seed: int = 0, test: Path | None = None
+    path: str | Path,
+    events: int,
+    shape: str = "short",
+    seed: int = 0,
+    test: Path | None = None,
+    items: int = 0,
 ) -> Path:
-    """Write about `events` purchases as CSV. With `test`, every tenth user's last new item goes there."""
+    """Write about `events` purchases as CSV. With `test`, every tenth user's last new item goes there.
+
+    Unless it is given, the number of `items` grows with the root of the events.
+    """
     rng = np.random.default_rng(seed)
     mean, longest = SHAPES[shape]
-    items = max(2, int(30 * events**0.5) // _NICHE) * _NICHE
+    items = max(2, (items or int(30 * events**0.5)) // _NICHE) * _NICHE
     names = rng.permutation(items)
     held, first_user = [], 0
     schema = pa.schema({"user_id": pa.int64(), "item_id": pa.int64(), "timestamp": pa.int64()})
@@ -43,6 +52,24 @@ def generate(
     if test:
         csv.write_csv(pa.concat_tables(held), str(test), options)
     return Path(path)
+
+
+def titled_catalog(path: Path, items: int, seed: int = 0) -> Path:
+    """A title of five words, a category and a brand for each item of a generated log."""
+    rng = np.random.default_rng(seed)
+
+    def drawn(name, count):
+        return pa.array([f"{name}{number}" for number in range(count)]).take(_power_law(rng, count, items))
+
+    titles = pc.binary_join_element_wise(*(drawn("word", 30_000) for _ in range(5)), " ")
+    columns = {
+        "item_id": np.arange(items),
+        "title": titles,
+        "category": drawn("c", 500),
+        "brand": drawn("b", 5000),
+    }
+    csv.write_csv(pa.table(columns), str(path))
+    return path
 
 
 def _power_law(rng, count, size):

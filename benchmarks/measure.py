@@ -21,8 +21,10 @@ COBUY = [sys.executable, "-m", "cobuy"]
 @dataclass(frozen=True)
 class Cost:
     seconds: float
+    cpu_seconds: float  # of the whole machine
     memory_gib: float  # the peak of proportional set sizes, so that shared pages count once
     shuffle_gib: float
+    disk_gib: float  # the peak of Spark's scratch folder
     capped: str | None  # "time" or "disk", if it was stopped
     stages: dict[str, float]  # the seconds that cobuy printed
 
@@ -31,6 +33,7 @@ def measure(command, seconds=3600, disk_gib=40, env=None) -> Cost:
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as output:
         env = os.environ | {"SPARK_LOCAL_DIRS": scratch} | (env or {})
         started, peak, shuffled, capped = time.monotonic(), 0, {}, None
+        busy, disk = _busy_seconds(), 0
         process = psutil.Popen(
             list(map(str, command)), env=env, stdout=output, stderr=output, start_new_session=True
         )
@@ -39,15 +42,16 @@ def measure(command, seconds=3600, disk_gib=40, env=None) -> Cost:
                 process.wait(1)
                 break
             peak, files = max(peak, _memory(process)), _sizes(Path(scratch))
+            disk = max(disk, sum(files.values()))
             shuffled |= {name: size for name, size in files.items() if name.endswith(".data")}
             capped = (
                 "time"
                 if time.monotonic() - started > seconds
                 else "disk"
-                if sum(files.values()) > disk_gib * 2**30
+                if disk > disk_gib * 2**30
                 else None
             )
-        elapsed = time.monotonic() - started
+        elapsed, busy = time.monotonic() - started, _busy_seconds() - busy
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         output.seek(0)
@@ -57,7 +61,12 @@ def measure(command, seconds=3600, disk_gib=40, env=None) -> Cost:
     stages = {name: float(time) for name, time in re.findall(r"\[\d/6\] (\w+)(?s:.*?)done in (\S+)", printed)}
     if stages:
         print(f"  seconds by stage: {stages}", file=sys.stderr, flush=True)
-    return Cost(elapsed, peak / 2**30, sum(shuffled.values()) / 2**30, capped, stages)
+    return Cost(elapsed, busy, peak / 2**30, sum(shuffled.values()) / 2**30, disk / 2**30, capped, stages)
+
+
+def _busy_seconds() -> float:
+    times = psutil.cpu_times()
+    return times.user + times.system
 
 
 def _memory(process) -> int:

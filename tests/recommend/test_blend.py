@@ -16,7 +16,8 @@ def learned():
     """From users whose hidden item is the one with the most of `useful`."""
     inputs = np.random.default_rng(0).standard_normal((400, 20, 4), np.float32)
     examples = [
-        Example(each, each[:, 1] == each[:, 1].max(), np.ones(20, bool), np.zeros(20, np.float32), [1]) for each in inputs
+        Example(each, each[:, 1] == each[:, 1].max(), np.ones(20, bool), np.zeros(20, np.float32), [1])
+        for each in inputs
     ]
     return Trainer(Blend.fixed({"noise": 1.0, "useful": 0.0, "length": 0, "evidence": 0}), examples).fit()
 

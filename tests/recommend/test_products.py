@@ -1,7 +1,7 @@
 """What is in no list by default."""
 
 from cobuy.config.rules import RuleSettings
-from cobuy.recommend.fees import is_fee
+from cobuy.recommend.fees import as_words, is_fee
 from cobuy.recommend.rules import make_rules
 from described_items import described
 from small_shops import event, graph_of, settings
@@ -59,7 +59,11 @@ def test_fees_are_told_from_products_with_like_titles(spark):
     items = spark.createDataFrame(rows, "item_id string, title string, sales int, described boolean")
     items = items.selectExpr("*", "false as service")
 
-    found = items.select("item_id", is_fee(True, False, 10), is_fee(False, True, 10)).collect()
+    found = (
+        items.withColumns(as_words())
+        .select("item_id", is_fee(True, False, 10), is_fee(False, True, 10))
+        .collect()
+    )
 
     assert {code for code, verdict, _ in found if verdict} == {*FEES, "30001"}
     # Where products have features, a "Delivery" without any is not one of them.

@@ -14,7 +14,7 @@ def test_a_large_broadcast_leaves_the_disk_once_no_job_can_need_it(spark):
         ones = spark.sparkContext.range(1, numSlices=1).map(lambda _: int(shared.value.sum()))
         return ones.union(spark.sparkContext.emptyRDD())  # only the JVM now knows the function
 
-    needed, unneeded = lineage(share()), Path(share()._broadcast._path)
+    needed, unneeded = lineage(share()), Path(share()._payload._path)
     for _ in range(20):
         if not unneeded.exists():
             break

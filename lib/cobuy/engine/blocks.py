@@ -94,6 +94,11 @@ class Axis:
     def ranges(self) -> "Blocks[range]":
         return self.load(lambda span: span)
 
+    def each(self, value: T) -> "Blocks[T]":
+        """One value for all blocks, which no task has to carry."""
+        shared = self.engine.broadcast(value)
+        return Blocks(self, lambda _: shared.value)
+
     def gather(self, cells: "RDD[tuple[int, Any]]", join: Callable[[range, list[Any]], T]) -> "Blocks[T]":
         """Shuffle (block, cell) pairs, and make each block from its cells, which come in any order."""
         spans = self.spans
@@ -156,11 +161,15 @@ class Blocks(Generic[T]):
         """Compute now whatever these blocks persist, and send the driver none of it."""
         self.map(lambda _: None).collect()
 
-    def collect(self) -> list[T]:
+    def collect(self, jobs: int = 1) -> list[T]:
         if self.function and not self.inputs:
             with ThreadPoolExecutor() as pool:
                 return list(pool.map(self.function, range(len(self.axis))))
-        return self.rdd().collect()
+        rdd = self.rdd()
+        if jobs <= 1:
+            return rdd.collect()
+        groups = np.array_split(range(len(self.axis)), min(jobs, len(self.axis)))
+        return [value for group in groups for value in rdd.context.runJob(rdd, iter, group.tolist())]
 
     def reduce(self, function: Callable[[T, T], T]) -> T:
         """The blocks' values folded together, on the executors where there are many."""

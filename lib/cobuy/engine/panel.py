@@ -113,7 +113,7 @@ class Panel:
         factors = (
             np.ones(size, np.float32)
             if multipliers is None
-            else multipliers[start : start + size].astype(np.float32)
+            else multipliers[start : start + size].astype(np.float32, copy=False)
         )
         if self.vectors is not None:
             indptr, indices, scores = dense.top_k(left, self.vectors, mask, factors, k)

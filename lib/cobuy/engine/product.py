@@ -49,11 +49,17 @@ class Mask:
 def top_k(product: Product, k: int, mask: Mask = Mask()) -> Matrix:
     """Each row's k best scores, best first, with ties going to the lower column."""
     best = top_k_with_sums(product, k, mask).map(itemgetter(0))
-    return Matrix(best, product.right.columns, k * product.left.rows.size)
+    filled_rows = min(product.left.rows.size, product.left.entries)
+    return Matrix(best, product.right.columns, k * filled_rows)
 
 
 def top_k_with_sums(product: Product, k: int, mask: Mask = Mask()) -> Blocks[Ranked]:
-    cell = partial(Panel.top_k, measure=product.measure, k=k, multipliers=mask.multipliers, least=mask.least)
+    given, measure, least = mask.multipliers, product.measure, mask.least
+    multipliers = product.left.rows.engine.broadcast(None if given is None else given.astype(np.float32))
+
+    def cell(panel: Panel, *blocks: Any) -> Ranked:
+        return panel.top_k(*blocks, measure=measure, k=k, multipliers=multipliers.value, least=least)
+
     return block_join(product, [mask.excluded] if mask.excluded else [], cell, partial(merge_ranked, k=k))
 
 

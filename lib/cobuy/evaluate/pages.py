@@ -44,7 +44,7 @@ def page_metrics(recommender: Recommender, test: Log, relevant_events: tuple[str
         return csr.where(ranked, csr.per_entry(ranked, is_asked[span.start : span.stop]))
 
     related = csr.typed(
-        vstack(recommender.relations().map(asked_rows, graph.items.ranges()).collect(), format="csr")
+        vstack(recommender.relations(is_asked).map(asked_rows, graph.items.ranges()).collect(), format="csr")
     )
     lists = {
         RELATED: related[page.indices],

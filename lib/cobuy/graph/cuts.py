@@ -62,9 +62,9 @@ def choose_cuts(graph: Graph) -> Cuts:
     # Purchases are what lists are for, so other users only make up the number.
     wanted = _MOST_USERS / 6 if buyers else _MOST_USERS
     rates = _MOST_USERS / max(buyers, 1), max(0, wanted - buyers) / max(others, 1)
-    cut = partial(per_user, items=graph.item_hashes, rates=rates)
+    cut, items = partial(per_user, rates=rates), graph.users.each(graph.item_hashes)
     folds = range(min(_PERIODS, -(-_ENOUGH_USERS // max(buyers + others, 1))))
-    cuts = [history.map(partial(cut, fold=fold), hashes) for fold in folds]
+    cuts = [history.map(partial(cut, fold=fold), hashes, items) for fold in folds]
     return Cuts(cuts, buyers + others, max(rates) if buyers else rates[1], is_by_time=False)
 
 

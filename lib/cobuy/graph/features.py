@@ -16,7 +16,7 @@ from cobuy.tables import EDGES, HAS_FEATURE, ITEM_KIND, TITLE_KIND, VERTICES
 MAX_TITLE_WORDS = 40
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Features:
     kinds: pa.Array
     keys: pa.Array

@@ -1,5 +1,7 @@
 """Content: items are alike by their embeddings, or by the features that they share. An item needs no sales."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,6 +16,7 @@ from cobuy.engine.matrix import Matrix
 from cobuy.engine.panel import Block
 from cobuy.engine.product import Mask, Product, top_k
 from cobuy.errors import CobuyError
+from cobuy.graph.features import Features
 from cobuy.graph.graph import Graph
 from cobuy.graph.history import History
 from cobuy.models.model import Matrices, Model, Needs
@@ -23,6 +26,7 @@ from cobuy.models.signal import PairScorer, Scores, Signal
 from cobuy.tables import TITLE_KIND
 
 _MOST_IDLE = 50_000
+_UNIT: "WeakKeyDictionary[Features, dict[str, Block]]" = WeakKeyDictionary()
 _EXACT_FANOUTS = 10  # embeddings are all compared up to this many times `max_fanout`
 
 
@@ -62,9 +66,9 @@ def similarity(
     if isinstance(unit, np.ndarray):
         return _by_embeddings(graph, unit, sources, np.flatnonzero(targets & unit.any(axis=1)), settings)
     left, right = (csr.where(unit, csr.per_entry(unit, marks)) for marks in (sources, targets))
-    columns = graph.engine.axis_of([unit.shape[1]])
+    features = graph.engine.axis_of([unit.shape[1]])
     return Product(
-        Matrix.of(left, graph.items, columns), Matrix.of(bounded(right, settings), graph.items, columns).T
+        Matrix.of(left, graph.items, features), Matrix.of(_leads(right, settings), features, graph.items)
     )
 
 
@@ -122,6 +126,14 @@ def unit_rows(block: csr_array) -> csr_array:
 
 
 def _unit_vectors(graph: Graph, settings: SimilaritySettings) -> Block:
+    """The blend's cuts share their graph's features, and so these."""
+    known, chosen = _UNIT.setdefault(graph.features, {}), str(settings.features)
+    if chosen not in known:
+        known[chosen] = _weighed(graph, settings)
+    return known[chosen]
+
+
+def _weighed(graph: Graph, settings: SimilaritySettings) -> Block:
     """A few stray embeddings do not displace the features of all the other items."""
     links = _chosen(graph, settings)
     frequency = np.bincount(links.indices, minlength=links.shape[1])
@@ -149,9 +161,13 @@ def plain_features(graph: Graph, settings: SimilaritySettings) -> csr_array:
 
 
 def bounded(links: csr_array, settings: SimilaritySettings) -> csr_array:
-    """A feature of very many items leads only to the most popular of them."""
+    return csr.typed(_leads(links, settings).T.tocsr())
+
+
+def _leads(links: csr_array, settings: SimilaritySettings) -> csr_array:
+    """Features x items. A feature of very many items leads only to the most popular of them."""
     by_feature = csr.typed(links.T.tocsr())
-    return csr.typed(csr.where(by_feature, csr.places(by_feature) < settings.max_fanout).T.tocsr())
+    return csr.where(by_feature, csr.places(by_feature) < settings.max_fanout)
 
 
 def _chosen(graph: Graph, settings: SimilaritySettings) -> csr_array:

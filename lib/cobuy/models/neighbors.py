@@ -47,13 +47,15 @@ def sample_users(graph: Graph, matrix: Matrix, limit: int, degrees: NDArray | No
     degrees = graph.item_stats["users"].to_numpy() if degrees is None else degrees
     if degrees.max(initial=0) <= limit:
         return matrix
-    rates = limit / np.maximum(degrees, 1)
+    rates = matrix.rows.each(limit / np.maximum(degrees, 1))
 
-    def sample(block: csr_array, hashes: NDArray) -> csr_array:
+    def sample(block: csr_array, hashes: NDArray, rates: NDArray) -> csr_array:
         return csr.where(block, csr.per_entry(block, hash_fraction(hashes)) < rates[block.indices])
 
     return Matrix(
-        matrix.blocks.map(sample, graph.user_hashes), matrix.columns, int(np.minimum(degrees, limit).sum())
+        matrix.blocks.map(sample, graph.user_hashes, rates),
+        matrix.columns,
+        int(np.minimum(degrees, limit).sum()),
     )
 
 

@@ -14,6 +14,7 @@ from cobuy.engine.matrix import Matrix
 from cobuy.engine.panel import Measure, Panel, Ranked, merge_ranked
 from cobuy.engine.product import Product, block_join
 from cobuy.graph.baskets import GUEST
+from cobuy.spark.share import Shared
 
 # A pair's tallies. The first two are ranked by, and _LAST is the last customer who was counted.
 _BASKETS, _VOTES, _CUSTOMERS, _LAST = range(4)
@@ -37,7 +38,8 @@ def basket_pairs(
         return [merge_ranked(list(panels), k) for panels in zip(*parts, strict=True)]
 
     norms = np.sqrt(per_item) if measure.name == "cosine" else per_item.astype(np.float64)
-    cell = partial(_rank, measure=measure, k=k, norms=norms, multipliers=multipliers, least=least)
+    by_item = baskets.rows.engine.broadcast((norms, multipliers))
+    cell = partial(_rank, measure=measure, k=k, by_item=by_item, least=least)
     return block_join(
         Product(baskets.T, baskets.map(votes), measure), [Matrix.identity(baskets.columns)], cell, merge
     )
@@ -50,10 +52,10 @@ def _rank(
     *,
     measure: Measure,
     k: int,
-    norms: NDArray,
-    multipliers: NDArray,
+    by_item: Shared[tuple[NDArray, NDArray]],
     least: int,
 ) -> list[Ranked]:
+    norms, multipliers = by_item.value
     ones, start, stop = csr.with_values(tagged, 1), panel.columns.start, panel.columns.stop
     (indptr, baskets, _), by_basket, _ = panel.operands(ones, measure)
     scoring = measure.divisors(ones), norms[start:stop], multipliers[start:stop], itself.indices - start

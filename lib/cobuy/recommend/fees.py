@@ -51,11 +51,11 @@ _COMMON = 20  # times the mean item's sales
 def is_fee(has_numbered_ids: bool, is_mostly_described: bool, mean_sales: float) -> Column:
     """The arguments are about the shop.
 
-    It reads an item's id, `title` and `sales`, whether it is `described` by features, and whether one of those
-    calls it a `service`.
+    It reads an item's id, `title` and `sales`, whether it is `described` by features, whether one of those
+    calls it a `service`, and the columns of `as_words`.
     """
     title, code = F.col("title"), F.col(ITEM)
-    name, code_words = _words(F.coalesce(title, code)), _words(code)
+    name, code_words = F.col("name_words"), F.col("code_words")
     is_certain = _is_any(name, *_CERTAIN) | (_is_any(code_words, *_CERTAIN) & ~code.rlike(r"\d"))
     # Among stock numbers, someone typed C2 for carriage or M for manual.
     is_typed = F.lit(has_numbered_ids) & ~code.rlike(r"\d\d") & name.startswith(F.substring(code_words, 1, 1))
@@ -65,6 +65,10 @@ def is_fee(has_numbered_ids: bool, is_mostly_described: bool, mean_sales: float)
     is_work = F.coalesce(title, code).rlike(r"\((18|19|20)\d\d\)\s*$")  # a film or a book, with its year
     has_second_sign = is_typed | has_telling_id | stands_out | F.col("service")
     return ~is_work & (is_certain | (_is_any(name, *_DOUBTFUL) & has_second_sign))
+
+
+def as_words() -> dict[str, Column]:
+    return {"name_words": _words(F.coalesce("title", ITEM)), "code_words": _words(F.col(ITEM))}
 
 
 def _words(text: Column) -> Column:

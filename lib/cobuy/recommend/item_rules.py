@@ -10,7 +10,7 @@ from cobuy.config.rules import RuleSettings
 from cobuy.graph.features import feature_rows
 from cobuy.graph.graph import Graph
 from cobuy.ingest.cleaning.times import DAY
-from cobuy.recommend.fees import SERVICE_CATEGORY, is_fee
+from cobuy.recommend.fees import SERVICE_CATEGORY, as_words, is_fee
 from cobuy.recommend.item_numbers import days_since
 from cobuy.spark import arrow
 from cobuy.tables import ITEM
@@ -50,6 +50,7 @@ def judge_items(graph: Graph, rules: RuleSettings) -> DataFrame:
     )
     return (
         arrow.from_table(graph.engine.spark, facts)
+        .withColumns(as_words())
         .select(
             "number",
             reason.alias("reason"),

@@ -52,11 +52,11 @@ class _Lesson:
         mask = Mask(graph.per_user(query_users.map(attrgetter("pairs"))))
         bests = best_items(query_users, signals, mask, times=1).values()
         found = describe(graph, query_users, signals, query_users.map(joined, *bests))
-        items = graph.engine.broadcast(graph.item_hashes)
         blocks = found.map(
-            lambda found, *more: (found.names, _examples(items.value, found, *more)),
+            lambda found, *more: (found.names, _examples(found, *more)),
             self.cut,
             graph.user_hashes,
+            graph.users.each(graph.item_hashes),
             *bests,
         ).collect()
         return blocks[0][0], [each for _, block in blocks for each in block]
@@ -94,7 +94,7 @@ def learn_blend(model: Model, graph: Graph) -> tuple[Blend, int]:
 
 
 def _examples(
-    items: NDArray, found: Candidates, cut: Cut, users: NDArray, *bests: csr_array
+    found: Candidates, cut: Cut, users: NDArray, items: NDArray, *bests: csr_array
 ) -> list[tuple[float, Example]]:
     """One for each user whose candidates include a hit, with a random number to order it by."""
     pairs, rows = found.pairs, csr.row_numbers(found.pairs)

@@ -79,8 +79,11 @@ class _Totals:
         return cls(counts[:-1], int(counts[-1]))
 
 
-def make_relations(graph: Graph, rules: Rules, settings: Settings) -> Blocks[dict[str, Relation]]:
-    found, totals = _neighbors(graph, rules, settings)
+def make_relations(
+    graph: Graph, rules: Rules, settings: Settings, pages: NDArray | None = None
+) -> Blocks[dict[str, Relation]]:
+    """If `pages` marks some items, the others' lists may be incomplete."""
+    found, totals = _neighbors(graph, rules, settings, pages)
     variety = Variety(kind_vectors(graph, settings.rules.category_column), settings.rules.related_variety)
     shared = graph.engine.broadcast((rules, variety, totals))
     lengths = {name: _length(name, graph, settings) for name in found}
@@ -112,7 +115,7 @@ def make_relations(graph: Graph, rules: Rules, settings: Settings) -> Blocks[dic
 
 
 def _neighbors(
-    graph: Graph, rules: Rules, settings: Settings
+    graph: Graph, rules: Rules, settings: Settings, pages: NDArray | None
 ) -> tuple[dict[str, Blocks[list[Ranked]]], dict[str, _Totals]]:
     """The rankings of each relation that the input supports. The first is published, and the last is built on."""
     similarity, found, totals = settings.similarity, {}, {}
@@ -136,7 +139,7 @@ def _neighbors(
             totals[name], mask = _Totals.of(people), Mask.off_diagonal(people.T, rules.multipliers, least)
             found[name] = only_ranking(Product(people.T, people, measure), depth, mask)
     selling = rules.multipliers * ~rules.dormant
-    if alike := content.similarity(graph, similarity, targets=selling > 0):
+    if alike := content.similarity(graph, similarity, pages, targets=selling > 0):
         depth = rules.caps.depth(_length(tables.SIMILAR_CONTENT, graph, settings))
         found[tables.SIMILAR_CONTENT] = only_ranking(alike, depth, Mask.off_diagonal(alike.left, selling))
     return found, totals

@@ -226,8 +226,8 @@ def _local_settings(verbose: bool) -> dict[str, str]:
         # One task runs per core, so a library's own threads would only contend.
         "spark.executorEnv.OPENBLAS_NUM_THREADS": "1",
         # A worker keeps this much freed memory, since fresh pages from the system cost a quarter of its time.
-        "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(256 << 20),
-        "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(256 << 20),
+        "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+        "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(96 << 20),
     }
 
 
@@ -237,7 +237,9 @@ def _launch(archive_option: str, verbose: bool) -> None:
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     # The rest of the memory is for the Python workers, where the matrices live.
     heap_mb = max(1024, (machine.memory_bytes() >> 20) // 4)
-    options = ["-XX:+UseParallelGC", "-XX:MetaspaceSize=256m", "-Xlog:disable", *_LATE_JIT, archive_option]
+    # Left alone, the young generation grows to a third of the heap, and is no faster for it.
+    memory = ["-XX:+UseParallelGC", "-XX:MetaspaceSize=256m", f"-XX:MaxNewSize={256 * machine.cores()}m"]
+    options = [*memory, "-Xlog:disable", *_LATE_JIT, archive_option]
     launch = {
         "spark.master": f"local[{machine.cores()}]",
         "spark.driver.memory": os.environ.get("SPARK_DRIVER_MEMORY", f"{heap_mb}m"),

@@ -18,7 +18,7 @@ _ALIGNMENT = 64
 _MARK = b"cobuy shared arrays"
 # PySpark pickles the payload. This many bytes then precede it in the file.
 _PREAMBLE = pickle.dumps(_MARK.ljust(1 << 17), pickle.HIGHEST_PROTOCOL).index(_MARK)
-LARGE = 32 << 20
+_CARRIED, LARGE = 128 << 10, 32 << 20  # bytes. Up to the first, a copy in each task is cheaper.
 _KEPT = 32  # mappings
 _MAPPINGS: dict[Path, memoryview] = {}
 _FILES: "WeakKeyDictionary[SparkContext, dict[Path, Callable[[], bool]]]" = WeakKeyDictionary()
@@ -38,19 +38,22 @@ class Shared(Generic[T]):
             parts += [bytes(padding), part]
             self._spans.append((end + padding, end + padding + len(part)))
             end += padding + len(part)
-        self._broadcast = context.broadcast(b"".join(parts))
-        if end >= LARGE:
-            _sweep(context, self._broadcast)
+        self._payload: bytes | Broadcast[bytes] = b"".join(parts)
+        if end > _CARRIED:
+            self._payload = context.broadcast(self._payload)
+            if end >= LARGE:
+                _sweep(context, self._payload)
 
     @property
     def value(self) -> T:
-        payload = self._mapped() or memoryview(bytearray(self._broadcast.value))
+        given = self._payload
+        payload = self._mapped() or memoryview(bytearray(given if isinstance(given, bytes) else given.value))
         skeleton, *buffers = (payload[start:stop] for start, stop in self._spans)
         return cast(T, pickle.loads(skeleton, buffers=buffers))
 
     def _mapped(self) -> memoryview | None:
-        """The payload in place. A small one lies elsewhere in its file, and an encrypted one has no file."""
-        path = internals.broadcast_file(self._broadcast)
+        """The payload in place. A small or an encrypted one has no file."""
+        path = None if isinstance(self._payload, bytes) else internals.broadcast_file(self._payload)
         if path is None:
             return None
         payload = _mapping(path)[_PREAMBLE:]

@@ -25,11 +25,11 @@ def collaborative_scores(
     graph: Graph, fitted: Matrices, liked: Blocks[History], degrees: NDArray, skipped: frozenset[str]
 ) -> dict[str, Scores]:
     ease, damped, among = fitted["ease"], graph.matrix(kinds.INTEREST, damped=True), graph.strongest
-    own, rarity = (
-        graph.per_user(liked.map(lambda history: history.binary)),
-        1 / np.sqrt(np.maximum(degrees, 1)),
+    own = graph.per_user(liked.map(lambda history: history.binary))
+    rare = own.map(
+        lambda block, rarity: csr.scaled(block, columns=rarity),
+        liked.axis.each(1 / np.sqrt(np.maximum(degrees, 1))),
     )
-    rare = own.map(lambda block: csr.scaled(block, columns=rarity))
     scores: dict[str, Scores] = {"ease": Product(own, ease), "peak": Product(own, ease.map(_squared))}
     if "hop" not in skipped:
         scores["hop"] = Product(top_k(Product(rare, ease), _NEIGHBORS).map(_narrowed, own), ease)

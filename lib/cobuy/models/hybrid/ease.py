@@ -17,23 +17,19 @@ from cobuy.models.neighbors import sample_users
 
 _MOST_REGRESSORS = 300
 _TARGETS = 300  # kept per source, so that an item in every history costs no more than another
-_SAMPLED_USERS = 1024  # per item
-_SAMPLED_ENTRIES = 64_000_000  # in all, since the sample passes through the driver
+_SAMPLE_SIZES = (1024, 512, 256)  # users per item
+_SAMPLED_ENTRIES = 64_000_000  # in all, as far as those allow, since the sample passes through the driver
 
 
 def fit_ease(graph: Graph, damped: Matrix, degrees: NDArray, settings: Settings) -> tuple[Matrix, Matrix]:
     """Sources x targets, and a column of how much of each item's users its regression explains."""
     everything, sizes = graph.matrix(kinds.INTEREST), np.maximum(degrees, 1)
-    limit = _SAMPLED_USERS
-    while np.minimum(degrees, limit).sum() > _SAMPLED_ENTRIES and limit > 1:
-        limit //= 2
-    sample = sample_users(graph, everything, limit, degrees).T
+    sample = sample_users(graph, everything, sample_size(degrees), degrees).T
     count = min(settings.similarity.neighbors, _MOST_REGRESSORS)
     nearest = top_k(Product(sample, damped), count, Mask.off_diagonal(sample, sizes**-0.5))
     overlaps = score_pairs(Product(sample, everything), nearest)
     ridge = settings.model.ridge * (degrees.sum() / max(1, np.count_nonzero(degrees))) ** 0.75 * sizes**0.25
-    whole: csr_array = sample.whole()
-    shared, users = graph.engine.broadcast(((whole.indptr, whole.indices), sizes, ridge)), graph.users.size
+    shared, users = graph.engine.broadcast((sample.pattern(), sizes, ridge)), graph.users.size
 
     def regress(
         chosen: csr_array, overlap: NDArray, own: csr_array, span: range
@@ -49,3 +45,9 @@ def fit_ease(graph: Graph, damped: Matrix, degrees: NDArray, settings: Settings)
     by_source = Matrix(fitted.map(itemgetter(0)), graph.items, nearest.entries).T
     explained = Matrix(fitted.map(itemgetter(1)), graph.engine.axis_of([1]), graph.items.size)
     return by_source.map(lambda block: csr.best(block, _TARGETS)[0]), explained
+
+
+def sample_size(degrees: NDArray) -> int:
+    """How many of an item's users its regressions see. No catalog is so large that they get under 256."""
+    fitting = (size for size in _SAMPLE_SIZES if np.minimum(degrees, size).sum() <= _SAMPLED_ENTRIES)
+    return next(fitting, _SAMPLE_SIZES[-1])

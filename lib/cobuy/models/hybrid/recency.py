@@ -49,7 +49,7 @@ def fit_sequences(graph: Graph, degrees: NDArray, skipped: frozenset[str]) -> di
 
     def neighbors(measure: Measure, k: int) -> Matrix:
         found = top_k(Product(own.T, around, measure), k, Mask.off_diagonal(own.T, scale))
-        return found.map(lambda block, span: csr.scaled(block, rows=scale[span]), graph.items.ranges())
+        return found.map(csr.scaled, Matrix.of(scale[:, None], graph.items).blocks.map(np.ravel))
 
     return {measure.name: neighbors(measure, k) for measure, k in wanted.items()}
 
