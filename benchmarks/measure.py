@@ -57,7 +57,8 @@ def measure(command, seconds=3600, disk_gib=40, env=None) -> Cost:
         output.seek(0)
         printed = output.read().decode()
         if process.wait() and not capped:
-            raise SystemExit(f"{command} failed:\n{printed[-3000:]}")
+            telling = re.sub(r"(?m)^(\tat |.* INFO ).*\n", "", printed)
+            raise SystemExit(f"{command} failed:\n{telling[-5000:]}")
     stages = {name: float(time) for name, time in re.findall(r"\[\d/6\] (\w+)(?s:.*?)done in (\S+)", printed)}
     if stages:
         print(f"  seconds by stage: {stages}", file=sys.stderr, flush=True)
@@ -92,7 +93,7 @@ def submit(job, *words, master="local[*]") -> Cost:
     """One of jobs/, under spark-submit."""
     home, script = Path(pyspark.__file__).parent, Path(__file__).parents[1] / "jobs" / f"{job}.py"
     env = {"SPARK_HOME": str(home), "PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
-    memory = ["--driver-memory", "4g", "--executor-memory", "4g"]
+    memory = ["--driver-memory", "4g", "--conf", "spark.executor.memory=2g"]
     command = [home / "bin/spark-submit", "--master", master, *memory, script, *words]
     return measure(command, env=env | {"SPARK_SCALA_VERSION": "2.13"})
 

@@ -1,4 +1,4 @@
-"""Model `item` on Spark standalone, with one worker and with two, of one core each."""
+"""The default model on Spark standalone, with one worker and with two, of one core each."""
 
 import argparse
 import os
@@ -15,7 +15,7 @@ cores = sorted(os.sched_getaffinity(0))
 def stages(workers):
     # Or a lone worker's JVM and Python would each take a core.
     os.sched_setaffinity(0, cores[:workers])
-    settings = ["--set", "model.name=item", "--set", "evaluate.enabled=false"]
+    settings = ["--set", "evaluate.enabled=false"]
     with tempfile.TemporaryDirectory() as out:
         flags = ["--events", args.events, "--out", out, *settings]
         return submit("cli", "run", *flags, master=f"local-cluster[{workers},1,4096]").stages

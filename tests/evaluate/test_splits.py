@@ -5,8 +5,10 @@ import pytest
 from scipy.sparse import vstack
 
 from cobuy.engine import csr
+from cobuy.engine.blocks import Engine
 from cobuy.errors import CobuyError
-from cobuy.evaluate.trial import TooSmallError
+from cobuy.evaluate.trial import TooSmallError, Trial
+from cobuy.graph.cuts import choose_cuts
 from cobuy.graph.splits import split_log, validation_pairs
 from cobuy.ingest.cleaning.times import DAY
 from cobuy.ingest.period import to_micros
@@ -79,6 +81,23 @@ def test_many_test_users_are_sampled(spark):
 
     assert tested() == 1000
     assert 160 < tested(evaluate__max_users=200) < 240
+
+
+def test_nobody_who_taught_a_blend_is_tested_on_it(spark, monkeypatch):
+    monkeypatch.setattr("cobuy.graph.cuts._MOST_BY_TIME", 100)
+    events = [event(f"u{user}", f"i{day}", day=day) for user in range(1000) for day in range(4)]
+    chosen = choose_cuts(graph_of(spark, events))
+    split = split_log(log_of(spark, events), settings().evaluate)
+
+    trial = Trial.of(Engine.of(spark), split, settings(), taught=chosen.rate)
+
+    is_tested = np.concatenate([held.relevant > 0 for held in trial.held.collect()])
+    has_taught = np.any(
+        [np.concatenate([csr.lengths(each.hits) > 0 for each in cut.collect()]) for cut in chosen.cuts],
+        axis=0,
+    )
+    assert 10 < has_taught.sum() < 100
+    assert (is_tested != has_taught).all()
 
 
 def test_tuning_validates_on_events_before_the_test_ones(spark):

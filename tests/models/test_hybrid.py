@@ -1,8 +1,14 @@
 import random
 
+import numpy as np
 import pytest
+from scipy.sparse import vstack
 
-from small_shops import catalog, event, graph_of, ids, lists_of, purchases, settings
+from cobuy.models import model_of
+from cobuy.models.hybrid.ease import sample_size
+from cobuy.recommend.placement import MAIN
+from cobuy.recommend.recommender import Recommender
+from small_shops import catalog, event, graph_of, ids, lists_of, purchases, settings, two_tastes
 
 
 def test_equal_evidence_gives_equal_scores(spark):
@@ -46,3 +52,26 @@ def test_sessions_teach_whether_the_next_click_goes_back(spark, again):
     events += [event("live", f"i{item}", "view", 41 + item / 5000) for item in (20, 21, 22)]
 
     assert lists_of(graph_of(spark, events), settings())["live"][0]["item_id"] == ("i21" if again else "i23")
+
+
+def test_dropped_signals_are_not_fitted_and_the_rest_still_find_the_taste(spark, monkeypatch):
+    for name, value in (
+        ("learning.PRUNED_FROM", 0),
+        ("learning._ENOUGH_TO_PRUNE", 0),
+        ("pruning._TOLERANCE", 1),
+    ):
+        monkeypatch.setattr(f"cobuy.recommend.{name}", value)
+    graph = graph_of(spark, two_tastes())
+
+    fitted = Recommender.fit(graph, model_of(settings()))
+
+    assert not {"hop", "users", "near", "views", "after", "factors"} & {*fitted.blend.names, *fitted.matrices}
+    lists = vstack([each[MAIN].ranked for each in fitted.ranker().lists({MAIN: fitted.main}).collect()])
+    users = [int(key[1:]) for keys in graph.user_keys.collect() for key in keys.to_pylist()]
+    firsts = [int(key[1:]) for key in graph.item_keys.take(lists.argmax(axis=1)).to_pylist()]
+    assert sum(user % 2 == item % 2 for user, item in zip(users, firsts, strict=True)) > 0.8 * len(users)
+
+
+def test_no_catalog_starves_the_regressions():
+    assert sample_size(np.full(10_000, 5000)) == 1024
+    assert sample_size(np.full(5_000_000, 5000)) == 256

@@ -12,6 +12,8 @@ from cobuy import api
 from cobuy.errors import CobuyError
 from cobuy.query.users import show_user
 from cobuy.query.why import show_why
+from cobuy.store.delta import Table
+from cobuy.store.location import Location
 from commands import cobuy, lists, read
 
 pytestmark = pytest.mark.usefixtures("spark")
@@ -220,6 +222,38 @@ def test_an_audience_has_the_taste_lacks_the_item_and_still_shops(out, tmp_path)
 def test_a_mistake_is_refused_in_one_message(out, capsys, words, message):
     assert cobuy(*words.replace("OUT", str(out)).split(), "--out", out) == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_republish_that_only_blocks_keeps_the_other_users_lists(out, tmp_path, monkeypatch):
+    monkeypatch.setattr("cobuy.pipeline.kept.KEPT_FROM", 0)
+    copy, names = shutil.copytree(out, tmp_path / "out"), ("recommendations", "reorders", "placements")
+
+    def tables():
+        return {name: by_user(row | {"run_id": ""} for row in read(copy, name)) for name in names}
+
+    before, edges = tables(), Table(Location.of(copy), "edges").version()
+    holders = {
+        user
+        for name in names
+        for user, rows in before[name].items()
+        for row in rows
+        if row["item_id"] == "i25"
+    }
+    assert 10 < len(holders) < CUSTOMERS / 2
+
+    assert cobuy("republish", "--out", copy, "--set", "rules.deny=i1,i25") == 0
+
+    after = tables()
+    for name in names:
+        assert "i25" not in {row["item_id"] for row in read(copy, name)}
+        assert len({row["run_id"] for row in read(copy, name)}) == 1
+        assert {user for user in before[name] if after[name][user] != before[name][user]} <= holders
+    assert {len(rows) for rows in after["recommendations"].values()} == {10}
+    assert {row["source"] for user in holders for row in after["recommendations"][user]} == {"hybrid"}
+    assert Table(Location.of(copy), "edges").version() == edges
+
+    assert cobuy("republish", "--out", copy, "--set", "rules.deny=i1") == 0
+    assert lists(copy) == lists(out)
 
 
 def test_the_served_model_opens_in_python_and_an_erased_customer_gets_nothing(spark, out, tmp_path):

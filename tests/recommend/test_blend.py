@@ -8,6 +8,7 @@ from scipy.special import softmax
 
 from cobuy.engine import csr
 from cobuy.recommend.blend import Blend, Candidates, Inputs
+from cobuy.recommend.pruning import useless_signals
 from cobuy.recommend.training import Example, Trainer
 
 
@@ -53,3 +54,17 @@ def test_an_item_that_was_only_asked_about_changes_no_other_score(learned):
 
     all_usual = learned.probabilities(found).data
     np.testing.assert_allclose(chances, all_usual / all_usual[usual].sum(), rtol=1e-4)
+
+
+@pytest.mark.parametrize(("found_by", "dropped"), [(0b11, {"noise", "twin"}), (0b01, {"twin"})])
+def test_a_signal_goes_if_it_neither_ranks_nor_finds_what_others_cannot(found_by, dropped):
+    """`twin` repeats `useful`, so one of them can go. With 0b01, only `noise` puts the hits forward."""
+    rng, examples = np.random.default_rng(0), []
+    for noise, useful in rng.standard_normal((4000, 2, 20), np.float32):
+        is_hit = np.arange(20) == np.argmax(2 * useful + rng.gumbel(size=20))
+        inputs = np.column_stack([noise, useful, useful])
+        examples.append(Example(inputs, is_hit, np.ones(20, bool), np.zeros(20, np.float32), [found_by]))
+    trainer = Trainer(Blend.fixed({"noise": 0.0, "twin": 0.5, "useful": 0.5}), examples)
+
+    optional = [frozenset([name]) for name in trainer.start.names]
+    assert useless_signals(trainer, ["noise", "useful"], optional) == dropped

@@ -26,6 +26,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _BLOCK_ENTRIES = 2_000_000
+_CELL_BYTES = 4 << 20  # the JVM holds several copies of each cell that is on its way
 _BLOCKS_PER_SUM = 32  # at most, so that executors that come later have work
 
 
@@ -197,12 +198,14 @@ class Blocks(Generic[T]):
         engine = self.axis.engine
         tasks = min(len(self.axis), max(engine.cores, math.ceil(len(self.axis) / _BLOCKS_PER_SUM)))
         parts = self.rdd().coalesce(tasks).mapPartitions(add_up)
-        if tasks <= 2:  # cheaper than a shuffle
+        nbytes = 8 * int(np.prod(shape))
+        if tasks <= 2 and nbytes <= 10 * _CELL_BYTES:  # cheaper than a shuffle
             return reduce(np.add, parts.collect())
-        cells = parts.flatMap(lambda part: enumerate(np.array_split(part, tasks)))
-        return np.concatenate(
-            engine.axis_of([1] * tasks).gather(cells, lambda _, rows: reduce(np.add, rows)).collect()
-        )
+        ranges = engine.axis_of([1] * max(tasks, math.ceil(nbytes / _CELL_BYTES)))
+        count = len(ranges)
+        cells = parts.flatMap(lambda part: enumerate(np.array_split(part, count)))
+        sums = ranges.gather(cells, lambda _, rows: reduce(np.add, rows))
+        return np.concatenate(sums.collect(jobs=math.ceil(nbytes / engine.budget)))
 
     def rdd(self) -> "RDD[T]":
         if self.source is not None:

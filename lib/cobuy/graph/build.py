@@ -28,7 +28,7 @@ from cobuy.spark.steps import cached, labeled
 from cobuy.tables import BASKET, ITEM, RELATIONSHIP, USER
 
 LIST_ENTRIES = 100  # what a row costs, beside its edges, when blocks are sized
-_BROADCAST_USERS = 2_000_000
+_BROADCAST_USERS = 200_000
 
 
 def build_graph(engine: Engine, log: Log, settings: Settings, more_users: DataFrame | None = None) -> Graph:

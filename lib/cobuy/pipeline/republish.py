@@ -1,6 +1,7 @@
 """A fitted model's lists under a newer catalog or other rules. Nothing is fitted again."""
 
 import logging
+from functools import partial
 
 import pyarrow as pa
 
@@ -82,7 +83,7 @@ def stages_from(served: Work) -> dict[str, stages.Stage]:
         "ingest": stages.take_catalog,
         "graph": graph,
         "similarity": similarity,
-        "recommend": stages.recommend,
+        "recommend": partial(stages.recommend, served=served.folder("recommend")),
         "evaluate": evaluate,
     }
 

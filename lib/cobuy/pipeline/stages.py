@@ -3,17 +3,12 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from operator import itemgetter
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 from pyspark.sql import functions as F
 
 from cobuy import tables
-from cobuy.engine import csr
-from cobuy.engine.blocks import Blocks
 from cobuy.evaluate.accuracy import list_metrics
 from cobuy.evaluate.metrics import as_table
 from cobuy.evaluate.pages import page_metrics
@@ -21,7 +16,6 @@ from cobuy.evaluate.trial import TooSmallError, Trial
 from cobuy.graph.build import build_graph, require_interest
 from cobuy.graph.splits import split_log
 from cobuy.graph.storage import save_graph
-from cobuy.graph.users import Users
 from cobuy.ingest import stage as storing
 from cobuy.ingest.catalog.known import updated
 from cobuy.ingest.cleaning.times import SECOND
@@ -32,11 +26,11 @@ from cobuy.models.model import ITEM_VECTORS, USER_NEIGHBORS, USER_VECTORS
 from cobuy.pipeline.experiment import given_test
 from cobuy.pipeline.inputs import Inputs, save_catalogs
 from cobuy.pipeline.job import Job, Outcome
+from cobuy.pipeline.listing import stage_lists
 from cobuy.pipeline.notes import graph_notes
 from cobuy.pipeline.yesterday import served_metrics, served_scores
 from cobuy.recommend import item_rows, rows
-from cobuy.recommend.lists import Lists
-from cobuy.recommend.placement import MAIN, REORDERS
+from cobuy.recommend.placement import MAIN
 from cobuy.recommend.recommender import Recommender, placements_of
 from cobuy.spark.steps import labeled
 from cobuy.store.location import Location
@@ -107,31 +101,12 @@ def similarity(job: Job, folder: Location) -> Outcome:
     return Outcome(counts | {"blend_users": users}, [note], fitted.blend.weights)
 
 
-def recommend(job: Job, folder: Location) -> Outcome:
+def recommend(job: Job, folder: Location, served: Location | None = None) -> Outcome:
     graph, settings, run_id = job.graph, job.settings, job.work.run_id
-    placements, users = placements_of(graph, settings), Users.of_graph(graph)
-    made, rules = job.recommender.ranker().lists(placements), placements[MAIN].rules
-    lists = made.map(itemgetter(MAIN))
-
-    def listed_rows(name: str) -> Blocks[pa.Table]:
-        return rows.recommendations(users, made.map(itemgetter(name)), settings.model.name, run_id)
-
-    writes = [write_tables(listed_rows(MAIN), folder / "recommendations")]
-    if REORDERS in placements:
-        writes.append(
-            write_tables(rows.reorders(users, made.map(itemgetter(REORDERS)), run_id), folder / "reorders")
-        )
-    if named := {name: listed_rows(name) for name in settings.placements}:
-        writes.append(write_tables(rows.placements(named), folder / "placements"))
-    if settings.recommend.user_lists:
-        writes.append(write_tables(rows.user_lists(graph, lists, run_id), folder / "user_lists"))
-    with labeled(job.spark, "lists"):
-        totals, items = lists.map(_tally, graph.user_keys, *writes).reduce(
-            lambda a, b: (a[0] + b[0], np.union1d(a[1], b[1]))
-        )
+    placements = placements_of(graph, settings)
+    counts, rules = stage_lists(job, placements, folder, served), placements[MAIN].rules
     for name, table in item_rows.catalog_tables(graph, rules, settings, run_id).items():
         write_part(table, folder / name)
-    counts = dict(zip(("listed_users", "list_rows", "fallback_rows"), totals.tolist(), strict=True))
     blocked = {
         each["values"]: each["counts"] for each in pc.value_counts(rules.reasons.drop_null()).to_pylist()
     }
@@ -140,7 +115,7 @@ def recommend(job: Job, folder: Location) -> Outcome:
         if blocked
         else []
     )
-    counts |= {"listed_items": len(items), "blocked_items": sum(blocked.values())}
+    counts["blocked_items"] = sum(blocked.values())
     return Outcome(
         counts, [*dict.fromkeys(note for each in placements.values() for note in each.rules.notes), *notes]
     )
@@ -203,11 +178,3 @@ def stage_neighbors(job: Job, folder: Location) -> dict[str, int]:
             folder / "embeddings",
         )
     return counts
-
-
-def _tally(lists: Lists, users: pa.Array, *_written: int) -> tuple[NDArray, NDArray]:
-    """Listed users, rows and fallback rows, and the listed items. An erased user has no list."""
-    is_written = csr.per_entry(lists.ranked, users.is_valid().to_numpy(zero_copy_only=False))
-    ranked = csr.where(lists.ranked, is_written)
-    totals = [np.count_nonzero(csr.lengths(ranked)), ranked.nnz, lists.filled[is_written].sum()]
-    return np.array(totals), np.unique(ranked.indices)

@@ -79,6 +79,8 @@ def _check_and_switch(writer: Writer, work: Work, manifests: dict[str, Manifest]
     release = Release(
         run_id=row.run_id, fingerprint=work.fingerprint(), tables=[n for n in work.staged() if n in SERVED]
     )
+    if row.fitted_in:
+        release.commits = _same_commits(work)
     switch = Switch(
         release=release,
         row=replace(
@@ -88,6 +90,19 @@ def _check_and_switch(writer: Writer, work: Work, manifests: dict[str, Manifest]
         replaces=[run.sequence for run in history if run.run_id == row.run_id],
     )
     carry_out(writer, switch)
+
+
+def _same_commits(work: Work) -> dict[str, tuple[str, int]]:
+    """The served commits of the graph's tables that a republish took over. Spark gives no two files one name."""
+    served = releases(work.out)[runs.served(work.out).run_id]
+
+    def names(work: Work, table: str) -> set[str]:
+        return {file.name for file in (work.folder("graph") / table).parquet_files()}
+
+    written = (table for table in ("vertices", "edges", "user_aliases") if table in served.commits)
+    return {
+        t: served.commits[t] for t in written if names(work, t) == names(served.work(work.out), t) != set()
+    }
 
 
 def _row(work: Work, manifests: dict[str, Manifest], sequence: int) -> runs.Run:

@@ -64,7 +64,7 @@ class Recommender:
         """For the graph's users, or for any histories."""
         histories = query_users or self.graph.history
         signals = _for_blend(model_of(self.settings), self.blend).score(self.graph, self.matrices, histories)
-        served = self.matrices.get(SERVED) if histories is self.graph.history else None
+        served = self.matrices.get(SERVED) if histories.axis is self.graph.users else None
         return Ranker(
             self.graph, histories, signals, self.blend, self.main, served, self.settings.recommend.steadiness
         )

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from cobuy.engine.blocks import Blocks
+from cobuy.engine.blocks import Axis, Blocks
 from cobuy.spark.arrow import spark_schema
 from cobuy.spark.steps import labeled
 from cobuy.store.location import Location
@@ -39,10 +39,22 @@ def write_tables(tables: Blocks[pa.Table], folder: Location) -> Blocks[int]:
 
     def write(table: pa.Table, span: range) -> int:
         if span:
-            write_part(table, folder, f"{span.start:012}")
+            write_part(table, folder, _block_name(span))
         return int(table.num_rows)
 
     return tables.map(write, tables.axis.ranges())
+
+
+def read_tables(axis: Axis, folder: Location) -> Blocks[pa.Table]:
+    """What `write_tables` wrote."""
+    empty = SCHEMAS[folder.name].empty_table()
+    return axis.load(
+        lambda span: (folder / f"part-{_block_name(span)}.parquet").read_parquet() if span else empty
+    )
+
+
+def _block_name(span: range) -> str:
+    return f"{span.start:012}"
 
 
 def write_part(table: pa.Table, folder: Location, name: str = "all") -> None:
