@@ -71,6 +71,15 @@ def test_nothing_after_the_cutoff_reaches_the_evaluated_model(spark):
     assert lists_of(evaluated, settings()) == lists_of(graph_of(spark, past), settings())
 
 
+def test_a_crawler_neither_moves_the_cutoff_nor_is_tested(spark):
+    chosen = settings(graph__max_items_per_user=25)
+    crawl = [event("bot", f"i{item}", day=19.5) for item in range(30)]
+
+    trial = trial_of(log_of(spark, DAILY + crawl, chosen=chosen), chosen)
+
+    assert np.concatenate([held.relevant for held in trial.held.collect()]).tolist() == [2] * 12
+
+
 def test_many_test_users_are_sampled(spark):
     log = log_of(spark, [event(f"u{user}", f"i{day}", day=day) for user in range(1000) for day in (0, 1)])
 

@@ -75,12 +75,6 @@ class Graph:
         users = self.frame.vertices.where(F.col("id") >= self.metadata.first_user)
         return users.select(F.col("key").alias(tables.USER), F.col("id").alias("src"))
 
-    @property
-    def crawlers(self) -> DataFrame:
-        """(user_id)"""
-        is_crawler = (F.col("id") >= self.metadata.first_user) & (F.col("degree") > self.metadata.crawler)
-        return self.frame.vertices.where(is_crawler).select(F.col("key").alias(tables.USER))
-
     @cached_property
     def item_ids(self) -> DataFrame:
         return numbered_items(self.engine.spark, self.catalog)

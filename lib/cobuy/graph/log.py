@@ -128,6 +128,24 @@ class Log:
         """A log of other events, such as one side of a split."""
         return replace(self, events=events, survey=Survey.of(events))
 
+    def without_crawlers(self) -> "Log":
+        """In a split they would move the cutoff, and be test users."""
+        limit, known = self.products.settings.max_items_per_user, self.events.where(F.col(USER).isNotNull())
+        if self.survey.types.total() <= limit:
+            return self
+        busy = known.groupBy(USER).count().where(F.col("count") > limit)
+        degrees = (
+            known.join(F.broadcast(busy), USER, "left_semi")
+            .groupBy(USER)
+            .agg(F.count_distinct(ITEM).alias("degree"))
+        )
+        crawlers = [row[USER] for row in degrees.where(F.col("degree") > limit).collect()]
+        return (
+            self.of(self.events.where(F.col(USER).isNull() | ~F.col(USER).isin(crawlers)))
+            if crawlers
+            else self
+        )
+
     def conform(self, events: DataFrame) -> DataFrame:
         """Events from elsewhere, such as a test file's, under the ids of this log's products and people."""
         rows = by_product(events.where(F.col(ITEM).isNotNull()), self.products.aliases(events))

@@ -69,7 +69,8 @@ def given_test(spark: SparkSession, settings: Settings) -> DataFrame | None:
 def trial_of(events: Log, settings: Settings, test: DataFrame | None = None) -> Trial:
     """The split that a run would evaluate on, or one with `test` as its held-out events."""
     spark = events.events.sparkSession
-    split = split_log(events, settings.evaluate, given_test(spark, settings) if test is None else test)
+    test = given_test(spark, settings) if test is None else test
+    split = split_log(events.without_crawlers(), settings.evaluate, test)
     trial = Trial.of(Engine.of(spark, settings.engine), split, settings)
     log.info("Held out for evaluation: %s.", split.description)
     return trial
@@ -77,7 +78,9 @@ def trial_of(events: Log, settings: Settings, test: DataFrame | None = None) -> 
 
 def validation_of(events: Log, settings: Settings) -> Trial:
     """A second split, of the events that the evaluation's split leaves to learn from."""
-    train = events if settings.evaluate.test else split_log(events, settings.evaluate).train
+    train = (
+        events if settings.evaluate.test else split_log(events.without_crawlers(), settings.evaluate).train
+    )
     return trial_of(
         train, settings.changed({"evaluate.seed": settings.evaluate.seed + 1, "evaluate.test": None})
     )

@@ -21,7 +21,7 @@ from cobuy.store.staging import read_tables
 from cobuy.tables import ITEM, RUN, USER
 
 KEPT_FROM = 100_000  # users. For fewer, making every list again takes seconds.
-_TERMS, _DIGEST = "terms.parquet", b"digest"
+_TERMS = "terms.parquet"
 _TABLES = {MAIN: "recommendations", REORDERS: "reorders"}
 
 
@@ -39,11 +39,11 @@ class Kept:
         if graph.users.size < KEPT_FROM or not (folder / _TERMS).exists():
             return None
         then, now = (folder / _TERMS).read_parquet(), _terms(placements, settings)
-        if then.schema.metadata[_DIGEST] != now.schema.metadata[_DIGEST]:
+        if then.column_names != now.column_names:
             return None
         blocked = dict[str, NDArray]()
-        for name, placement in placements.items():
-            before, after = then[name].to_numpy(), placement.rules.multipliers
+        for (name, placement), column in zip(placements.items(), then.columns, strict=True):
+            before, after = column.to_numpy(), placement.rules.multipliers
             if placement.max_share < 1 or ((after != before) & (after > 0)).any():
                 return None
             table = _TABLES.get(name, "placements")
@@ -74,7 +74,7 @@ def save_terms(folder: Location, placements: Mapping[str, Placement], settings: 
 
 
 def _terms(placements: Mapping[str, Placement], settings: Settings) -> pa.Table:
-    """Each placement's multipliers, and a digest of all else that shapes the lists."""
+    """Each placement's multipliers, named with a digest of all else that shapes the lists."""
     shapes = [
         (
             name,
@@ -89,9 +89,7 @@ def _terms(placements: Mapping[str, Placement], settings: Settings) -> pa.Table:
         for name, each in placements.items()
     ]
     digest = hashlib.sha256(pickle.dumps((settings.recommend.model_dump_json(), shapes))).hexdigest()
-    return pa.table(
-        {name: each.rules.multipliers for name, each in placements.items()}, metadata={_DIGEST: digest}
-    )
+    return pa.table({f"{name} {digest}": each.rules.multipliers for name, each in placements.items()})
 
 
 def _merged(fresh: pa.Table, served: pa.Table, keys: pa.Array, is_stale: NDArray, run_id: str) -> pa.Table:

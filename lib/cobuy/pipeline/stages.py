@@ -6,7 +6,6 @@ from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import functions as F
 
 from cobuy import tables
 from cobuy.evaluate.accuracy import list_metrics
@@ -126,9 +125,7 @@ def evaluate(job: Job, folder: Location) -> Outcome:
     settings = job.settings
     if not settings.evaluate.enabled or not job.log.survey.types:  # guests alone have no lists
         return Outcome()
-    log = job.log
-    if job.graph.metadata.counts["crawlers"]:  # they would move the cutoff, and be test users
-        log = log.of(log.events.join(F.broadcast(job.graph.crawlers), tables.USER, "left_anti"))
+    log = job.log.without_crawlers() if job.graph.metadata.counts["crawlers"] else job.log
     blend = job.recommender.blend
     if blend and blend.sampled > _MOST_TAUGHT:
         blend = None
