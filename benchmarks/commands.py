@@ -14,6 +14,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("events")
 parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
 parser.add_argument("--skip", nargs="+", default=[], help="commands to leave out, or spark-submit")
+parser.add_argument("--other", help="another version's cobuy command, whose run is timed too")
 args = parser.parse_args()
 inputs = ["--events", args.events, *(flag for setting in args.set for flag in ("--set", setting))]
 
@@ -49,6 +50,10 @@ with tempfile.TemporaryDirectory() as out:
     cobuy("tune --seconds 30")
     cobuy("forget", user)
     cobuy("vacuum --keep 1")
+
+if args.other:
+    with tempfile.TemporaryDirectory() as out:
+        report("the other version's `run`", measure([args.other, "run", *inputs, "--out", out]))
 
 if "spark-submit" not in args.skip:
     with tempfile.TemporaryDirectory() as out:

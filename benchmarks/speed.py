@@ -2,6 +2,7 @@
 
 import argparse
 import gzip
+import re
 import shutil
 import subprocess
 import tempfile
@@ -15,6 +16,7 @@ OURS = {
     "item": ["model.name=item", "evaluate.enabled=false"],
     "item_grid": ["model.name=item", "evaluate.enabled=false", "engine.plan=grid"],
     "hybrid": ["evaluate.enabled=false"],
+    "default": [],
 }
 PEERS = {
     path.stem: path
@@ -23,9 +25,7 @@ PEERS = {
 }
 
 
-def command(system, events, out, other):
-    if system == "other_item":
-        return [other, *cobuy_run(events, out, *OURS["item"])[len(COBUY) :]]
+def command(system, events, out):
     if system == "demo":
         return [*COBUY, "demo"]
     if system in OURS:
@@ -36,13 +36,13 @@ def command(system, events, out, other):
 
 
 def prepare(name, scratch):
-    """A suite's folder and its training file. `10m-short` is a generated log of 10 million events."""
-    size, _, shape = name.partition("m-")
-    if shape not in SHAPES:
+    """A suite's folder and its training file. `1m-short-5000` is a generated log: a million events, 5,000 items."""
+    if not (found := re.fullmatch(rf"([\d.]+)m-({'|'.join(SHAPES)})(?:-(\d+))?", name)):
         return Path(name), Path(name) / "train.csv.gz"
+    size, shape, items = found.groups(default="0")
     suite = scratch / name
     suite.mkdir()
-    generate(suite / "train.csv", int(float(size) * 1e6), shape, test=suite / "test.csv")
+    generate(suite / "train.csv", int(float(size) * 1e6), shape, test=suite / "test.csv", items=int(items))
     (suite / "test.csv.gz").write_bytes(gzip.compress((suite / "test.csv").read_bytes()))
     return suite, suite / "train.csv"
 
@@ -75,24 +75,23 @@ def main():
     parser.add_argument(
         "--systems",
         nargs="+",
-        choices=[*OURS, "other_item", "demo", *PEERS],
+        choices=[*OURS, "demo", *PEERS],
         default=["item", "hybrid", *PEERS],
     )
-    parser.add_argument("--other", help="another version's cobuy command, which other_item runs")
     parser.add_argument("--cap", type=float, default=3600, help="seconds after which a system is stopped")
     parser.add_argument("--heap", default="4g", help="every JVM's heap")
     parser.add_argument("--plot", type=Path, help="a PNG file to write")
     args = parser.parse_args()
 
     results = {}
-    print_header("input", "system", "seconds", "peak GiB", "shuffled GiB", "recall / NDCG at 20")
+    print_header(
+        "input", "system", "seconds", "peak GiB", "shuffled GiB", "peak scratch GiB", "recall / NDCG at 20"
+    )
     with tempfile.TemporaryDirectory() as scratch:
         for name in args.inputs:
             (suite, events), out = prepare(name, Path(scratch)), Path(scratch, "out")
             for system in args.systems:
-                cost = measure(
-                    command(system, events, out, args.other), args.cap, env={"SPARK_DRIVER_MEMORY": args.heap}
-                )
+                cost = measure(command(system, events, out), args.cap, env={"SPARK_DRIVER_MEMORY": args.heap})
                 found = (
                     score(args.scorer, suite, out / "recommendations")
                     if args.scorer and out.exists() and not cost.capped
@@ -102,9 +101,8 @@ def main():
                     f"stopped at {cost.seconds:.0f} ({cost.capped})" if cost.capped else f"{cost.seconds:.1f}"
                 )
                 accuracy = f"{found['recall']:.4f} / {found['ndcg']:.4f}" if found else ""
-                print_row(
-                    suite.name, system, seconds, f"{cost.memory_gib:.1f}", f"{cost.shuffle_gib:.2f}", accuracy
-                )
+                sizes = f"{cost.memory_gib:.1f}", f"{cost.shuffle_gib:.2f}", f"{cost.disk_gib:.2f}"
+                print_row(suite.name, system, seconds, *sizes, accuracy)
                 results.setdefault(suite.name, {})[system] = cost
                 shutil.rmtree(out, ignore_errors=True)
     if args.plot:
