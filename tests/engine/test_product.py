@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
@@ -80,7 +82,18 @@ def test_a_large_broadcast_is_mapped_and_aligned(spark):
 @pytest.mark.parametrize("blocks", [2, 70])
 def test_sums_are_the_same_whether_or_not_they_are_shuffled(spark, blocks):
     axis = Engine.of(spark).axis_of([1] * blocks)
-    total = axis.ranges().sum(
-        lambda total, span: total.__iadd__(np.arange(10.0).reshape(5, 2) * span.stop), (5, 2)
+    numbers = np.arange(10.0).reshape(5, 2)
+    total = axis.ranges().sum(lambda total, span: np.add(total, numbers * span.stop, out=total), (5, 2))
+    np.testing.assert_array_equal(total, numbers * blocks * (blocks + 1) / 2)
+
+
+def test_a_matrix_past_the_limit_on_results_comes_in_several_jobs(spark):
+    engine, whole = (
+        replace(Engine.of(spark), result_bytes=300),
+        np.arange(60, dtype=np.float32).reshape(12, 5),
     )
-    np.testing.assert_array_equal(total, np.arange(10.0).reshape(5, 2) * blocks * (blocks + 1) / 2)
+    matrix = Matrix.of(whole, engine.axis_of([3, 3, 3, 3])).persist()
+    scheduler = spark.sparkContext._jsc.sc().dagScheduler()
+    jobs_before = scheduler.numTotalJobs()
+    np.testing.assert_array_equal(matrix.whole(), whole)
+    assert scheduler.numTotalJobs() - jobs_before == 2

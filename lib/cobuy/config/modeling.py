@@ -93,4 +93,5 @@ class EngineSettings(Section):
     plan: Literal["auto", "grid"] = "auto"
     """`auto` broadcasts each matrix that fits `broadcast_mb`; `grid` broadcasts none. Results are equal."""
     broadcast_mb: PositiveFloat | None = None
-    """The largest matrix that passes through the driver. By default a sixteenth of its memory, up to 1 GiB."""
+    """The largest matrix that passes through the driver. By default the least of 1 GiB, a sixteenth of its memory,
+    and a quarter of its heap or an executor's."""

@@ -34,15 +34,20 @@ _BLOCKS_PER_SUM = 32  # at most, so that executors that come later have work
 class Engine:
     spark: SparkSession
     budget: int  # bytes: the largest matrix that is broadcast, and the size of a grid's panels
+    result_bytes: float  # the most that one job may send the driver
     force_grid: bool = False
 
     @classmethod
     def of(cls, spark: SparkSession, settings: EngineSettings = EngineSettings()) -> "Engine":
-        broadcast_mb, force_grid = settings.broadcast_mb, settings.plan == "grid"
-        budget = broadcast_mb * 2**20 if broadcast_mb else min(machine.memory_bytes() // 16, 2**30)
-        # Spark aborts a job whose results pass this limit.
-        limit_bytes = _bytes_in(spark.sparkContext.getConf().get("spark.driver.maxResultSize", "1g"))
-        return cls(spark, int(min(budget, limit_bytes / 2 or math.inf)), force_grid)
+        conf = spark.sparkContext.getConf()
+        # A broadcast passes through the heap of every JVM.
+        roles = ["driver"] if machine.is_local(spark.sparkContext.master) else ["driver", "executor"]
+        heap = min(_bytes_in(conf.get(f"spark.{role}.memory", "1g"), bare="m") for role in roles)
+        usual = min(machine.memory_bytes() // 16, heap // 4, 2**30)
+        budget = int(settings.broadcast_mb * 2**20) if settings.broadcast_mb else usual
+        # Spark aborts a job whose results pass this limit, and blocks differ in size.
+        result_bytes = _bytes_in(conf.get("spark.driver.maxResultSize", "1g"), bare="b") / 4
+        return cls(spark, budget, result_bytes or math.inf, settings.plan == "grid")
 
     @property
     def cores(self) -> int:
@@ -162,11 +167,12 @@ class Blocks(Generic[T]):
         """Compute now whatever these blocks persist, and send the driver none of it."""
         self.map(lambda _: None).collect()
 
-    def collect(self, jobs: int = 1) -> list[T]:
+    def collect(self, nbytes: int = 0) -> list[T]:
+        """In as many jobs as it takes to fetch `nbytes`."""
         if self.function and not self.inputs:
             with ThreadPoolExecutor() as pool:
                 return list(pool.map(self.function, range(len(self.axis))))
-        rdd = self.rdd()
+        rdd, jobs = self.rdd(), math.ceil(nbytes / self.axis.engine.result_bytes)
         if jobs <= 1:
             return rdd.collect()
         groups = np.array_split(range(len(self.axis)), min(jobs, len(self.axis)))
@@ -199,13 +205,13 @@ class Blocks(Generic[T]):
         tasks = min(len(self.axis), max(engine.cores, math.ceil(len(self.axis) / _BLOCKS_PER_SUM)))
         parts = self.rdd().coalesce(tasks).mapPartitions(add_up)
         nbytes = 8 * int(np.prod(shape))
-        if tasks <= 2 and nbytes <= 10 * _CELL_BYTES:  # cheaper than a shuffle
+        if tasks <= 2 and nbytes <= min(10 * _CELL_BYTES, engine.result_bytes):  # cheaper than a shuffle
             return reduce(np.add, parts.collect())
         ranges = engine.axis_of([1] * max(tasks, math.ceil(nbytes / _CELL_BYTES)))
         count = len(ranges)
         cells = parts.flatMap(lambda part: enumerate(np.array_split(part, count)))
         sums = ranges.gather(cells, lambda _, rows: reduce(np.add, rows))
-        return np.concatenate(sums.collect(jobs=math.ceil(nbytes / engine.budget)))
+        return np.concatenate(sums.collect(nbytes))
 
     def rdd(self) -> "RDD[T]":
         if self.source is not None:
@@ -252,8 +258,8 @@ def in_order(numbered: Iterable[tuple[int, T]]) -> list[T]:
     return [value for _, value in sorted(numbered, key=lambda pair: pair[0])]
 
 
-def _bytes_in(size: str) -> int:
-    """A size as Spark's settings spell it, such as 512m or 2GB."""
-    size = size.strip().lower().removesuffix("b")
-    power = "kmgtp".find(size[-1]) + 1
-    return int(size.rstrip("kmgtp")) << 10 * power
+def _bytes_in(size: str, bare: str) -> int:
+    """A size as Spark's settings spell it, such as 512m or 2GB. `bare` is the unit of a number alone."""
+    number = size.strip().lower().rstrip("bkmgtp")
+    unit = size.strip().lower().removeprefix(number) or bare
+    return int(number) << 10 * "bkmgtp".index(unit[0])

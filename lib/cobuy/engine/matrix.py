@@ -1,6 +1,5 @@
 """A distributed matrix: sparse or dense blocks of rows."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -58,14 +57,12 @@ class Matrix:
 
     def whole(self) -> Block:
         """On the driver. The caller knows that it fits."""
-        return stack(self.blocks.collect())
+        return stack(self.blocks.collect(self.nbytes))
 
     def pattern(self) -> tuple[NDArray, NDArray]:
-        """CSR's indptr and indices on the driver, even if they exceed Spark's limit on a job's results."""
+        """CSR's indptr and indices, on the driver."""
         parts = self.blocks.map(lambda block: (csr.lengths(block), block.indices))
-        lengths, indices = zip(
-            *parts.collect(jobs=math.ceil(4 * self.entries / self.rows.engine.budget)), strict=True
-        )
+        lengths, indices = zip(*parts.collect(self.nbytes // 2), strict=True)
         return np.concatenate([[0], *lengths]).cumsum(), np.concatenate(indices)
 
 

@@ -45,19 +45,22 @@ class _Lesson:
         inner, query_users = graph.with_history(cut.map(attrgetter("train"))), cut.map(attrgetter("query"))
         return cls(inner, cut, query_users, model.score(inner, model.fit(inner), query_users))
 
-    def examples(self, skipped: frozenset[str]) -> tuple[tuple[str, ...], list[tuple[float, Example]]]:
-        """The inputs' names, and the examples."""
+    def examples(
+        self, skipped: frozenset[str], finders: list[str]
+    ) -> tuple[tuple[str, ...], list[tuple[float, Example]]]:
+        """The inputs' names, and the examples. `finders` names the bits of `Example.found_by`."""
         graph, query_users = self.graph, self.query_users
         signals = {signal: each for signal, each in self.signals.items() if signal.name not in skipped}
         mask = Mask(graph.per_user(query_users.map(attrgetter("pairs"))))
-        bests = best_items(query_users, signals, mask, times=1).values()
-        found = describe(graph, query_users, signals, query_users.map(joined, *bests))
+        bests = best_items(query_users, signals, mask, times=1)
+        found = describe(graph, query_users, signals, query_users.map(joined, *bests.values()))
+        bits = [finders.index(name) for name in bests]
         blocks = found.map(
-            lambda found, *more: (found.names, _examples(found, *more)),
+            lambda found, *more: (found.names, _examples(bits, found, *more)),
             self.cut,
             graph.user_hashes,
             graph.users.each(graph.item_hashes),
-            *bests,
+            *bests.values(),
         ).collect()
         return blocks[0][0], [each for _, block in blocks for each in block]
 
@@ -71,9 +74,10 @@ def learn_blend(model: Model, graph: Graph) -> tuple[Blend, int]:
     if not chosen.is_by_time:
         model = replace(model, skipped=frozenset(each.name for each in model.blended if each.needs_now))
     lessons = concurrently(spark, partial(_Lesson.of, model, graph), chosen.cuts)
+    finders = [signal.name for signal in model.blended if signal.candidates]
 
     def examples_without(skipped: frozenset[str]) -> tuple[Blend, list[Example]]:
-        by_cut = concurrently(spark, lambda lesson: lesson.examples(skipped), lessons)
+        by_cut = concurrently(spark, lambda lesson: lesson.examples(skipped, finders), lessons)
         numbered = [
             ((order + place / len(by_cut)) % 1, example)
             for place, (_, examples) in enumerate(by_cut)
@@ -83,18 +87,17 @@ def learn_blend(model: Model, graph: Graph) -> tuple[Blend, int]:
         return start, [example for _, example in sorted(numbered, key=itemgetter(0))]
 
     start, examples = examples_without(model.skipped)
-    if graph.users.size >= PRUNED_FROM and len(examples) >= _ENOUGH_TO_PRUNE:
-        finders = [each.name for each in lessons[0].signals if each.candidates and each.name in start.names]
-        if useless := useless_signals(Trainer(start, examples), finders, model.optional):
-            # An input is relative to the user's other candidates, which have now changed.
-            start, examples = examples_without(model.skipped | useless)
+    is_large = graph.users.size >= PRUNED_FROM and len(examples) >= _ENOUGH_TO_PRUNE
+    if is_large and (useless := useless_signals(Trainer(start, examples), finders, model.optional)):
+        # An input is relative to the user's other candidates, which have now changed.
+        start, examples = examples_without(model.skipped | useless)
     if len(examples) < FEWEST_USERS:
         return untaught
     return replace(Trainer(start, examples).fit(), sampled=min(1, chosen.rate)), len(examples)
 
 
 def _examples(
-    found: Candidates, cut: Cut, users: NDArray, items: NDArray, *bests: csr_array
+    bits: list[int], found: Candidates, cut: Cut, users: NDArray, items: NDArray, *bests: csr_array
 ) -> list[tuple[float, Example]]:
     """One for each user whose candidates include a hit, with a random number to order it by."""
     pairs, rows = found.pairs, csr.row_numbers(found.pairs)
@@ -109,7 +112,7 @@ def _examples(
     columns = inputs, is_hit[keep], ~found.is_own[keep], -np.log(rates[keep], dtype=np.float32)
     hits = csr.where(kept, is_hit[keep])
     found_by = np.zeros(hits.nnz, int)
-    for bit, best in enumerate(bests):
+    for bit, best in zip(bits, bests, strict=True):
         found_by |= csr.at(csr.union([best]), hits).data.astype(int) << bit
 
     def example(user: int) -> Example:

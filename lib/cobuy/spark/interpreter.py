@@ -8,13 +8,14 @@ from py4j.protocol import Py4JJavaError
 from pyspark.sql import SparkSession
 
 from cobuy.errors import CobuyError
+from cobuy.spark.machine import is_local
 from cobuy.spark.steps import labeled
 
 
 def require_cobuy(spark: SparkSession) -> None:
     """PySpark starts the `python3` on PATH, which in an environment that is not activated is another."""
     context = spark.sparkContext
-    if str(context.master).partition("[")[0] == "local" and "PYSPARK_PYTHON" not in os.environ:
+    if is_local(context.master) and "PYSPARK_PYTHON" not in os.environ:
         context.pythonExec = sys.executable
         return
     remedy = "Before Spark starts, set PYSPARK_PYTHON to a Python that has cobuy on every node."

@@ -32,6 +32,11 @@ def java_version() -> str:
     return found[1]
 
 
+def is_local(master: str | None) -> bool:
+    """Whether tasks run in the driver's own JVM."""
+    return (master or "local").partition("[")[0] == "local"
+
+
 def cores() -> int:
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):

@@ -129,7 +129,7 @@ def _start(verbose: bool, addresses: list[str]) -> SparkSession:
             logging.getLogger(name).disabled = True
     added = _load_missing_jars(addresses)
     conf = SparkConf()
-    is_local = conf.get("spark.master", "local").partition("[")[0] == "local"
+    is_local = machine.is_local(conf.get("spark.master"))
     defaults = _DEFAULTS | (_local_settings(verbose) if is_local else {})
     defaults |= _storage_settings(addresses, is_local)
     if not _has_delta_built_in():
