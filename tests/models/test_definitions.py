@@ -190,7 +190,7 @@ def test_hybrid_is_the_same_under_the_grid_plan(spark):
 
 def test_sequences_weigh_by_the_gap_all_along_a_long_history(spark):
     events = [event("ann", f"i{day:03}", day=day) for day in range(150)]
-    found = fit_sequences(graph_of(spark, events), np.ones(150))
+    found = fit_sequences(graph_of(spark, events), np.ones(150), skipped=frozenset())
     after = sum(np.eye(150, k=gap, dtype=np.float32) / gap for gap in range(1, 21))
     np.testing.assert_allclose(found["after"].whole().toarray(), after, rtol=1e-6)
     np.testing.assert_allclose(found["near"].whole().toarray(), after + after.T, rtol=1e-6)
