@@ -10,10 +10,13 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def spark():
+    from cobuy.spark import archive
     from cobuy.spark.session import session
 
-    with session() as running:
+    with pytest.MonkeyPatch.context() as patch, session() as running:
         yield running
+        # Saving every class that the tests loaded takes most of a minute, and no test gains by it.
+        patch.setattr(archive, "_dump", lambda *_: False)
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ from scipy.sparse import vstack
 
 from cobuy.models import model_of
 from cobuy.models.hybrid.ease import sample_size
+from cobuy.models.neighbors import neighbor_counts
 from cobuy.recommend.placement import MAIN
 from cobuy.recommend.recommender import Recommender
 from small_shops import catalog, event, graph_of, ids, lists_of, purchases, settings, two_tastes
@@ -70,6 +71,13 @@ def test_dropped_signals_are_not_fitted_and_the_rest_still_find_the_taste(spark,
     users = [int(key[1:]) for keys in graph.user_keys.collect() for key in keys.to_pylist()]
     firsts = [int(key[1:]) for key in graph.item_keys.take(lists.argmax(axis=1)).to_pylist()]
     assert sum(user % 2 == item % 2 for user, item in zip(users, firsts, strict=True)) > 0.8 * len(users)
+
+
+def test_only_a_large_catalogs_rare_items_keep_fewer_neighbors():
+    assert neighbor_counts(np.array([0, 1, 5000]), 100).tolist() == [0, 100, 100]
+    counts = neighbor_counts(np.repeat([5000, 10, 1], [10_000, 500_000, 1_500_000]), 100)
+    assert (counts[0], counts[10_000], counts[-1]) == (100, 55, 6)
+    assert neighbor_counts(np.full(3_000_000, 20), 100)[0] == 40
 
 
 def test_no_catalog_starves_the_regressions():

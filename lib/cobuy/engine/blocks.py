@@ -25,6 +25,8 @@ from cobuy.spark.worker import settle
 T = TypeVar("T")
 R = TypeVar("R")
 
+# In a heap, arrays this large leave no room in one piece for the next. The system's cache keeps the files.
+STORAGE = StorageLevel.DISK_ONLY
 _BLOCK_ENTRIES = 2_000_000
 _CELL_BYTES = 4 << 20  # the JVM holds several copies of each cell that is on its way
 _BLOCKS_PER_SUM = 32  # at most, so that executors that come later have work
@@ -161,7 +163,7 @@ class Blocks(Generic[T]):
 
     def persist(self) -> "Blocks[T]":
         """The same blocks, computed once. Spark frees them when they are no longer referred to."""
-        return Blocks(self.axis, source=internals.unbatched(self.rdd()).persist(StorageLevel.MEMORY_AND_DISK))
+        return Blocks(self.axis, source=internals.unbatched(self.rdd()).persist(STORAGE))
 
     def compute(self) -> None:
         """Compute now whatever these blocks persist, and send the driver none of it."""

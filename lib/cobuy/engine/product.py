@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pyspark import RDD
 
-from cobuy.engine.blocks import Blocks, in_order, together
+from cobuy.engine.blocks import STORAGE, Blocks, in_order, together
 from cobuy.engine.matrix import Matrix, stack
 from cobuy.engine.panel import Measure, Panel, Ranked, merge_ranked
 from cobuy.spark.share import Shared
@@ -97,7 +97,9 @@ def block_join(
     tasks = max(rows.axis.engine.cores, math.ceil(len(rows.axis) / _BLOCKS_PER_GRID_TASK))
     numbered = rows.rdd().mapPartitionsWithIndex(lambda index, values: [(index, value) for value in values])
     groups = numbered.coalesce(tasks).glom()
-    grid = (groups.cache() if right.getNumPartitions() > 1 else groups).cartesian(right).flatMap(cells)
+    grid = (
+        (groups.persist(STORAGE) if right.getNumPartitions() > 1 else groups).cartesian(right).flatMap(cells)
+    )
     return rows.axis.gather(grid, lambda _, parts: merge(in_order(parts)))
 
 

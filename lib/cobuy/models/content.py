@@ -72,9 +72,9 @@ def similarity(
     )
 
 
-def likely_sources(degrees: NDArray) -> NDArray | None:
+def likely_sources(degrees: NDArray) -> NDArray:
     """The items that a history can be expected to hold: in a catalog that dwarfs its log, those with events."""
-    return degrees > 0 if np.count_nonzero(degrees == 0) > _MOST_IDLE else None
+    return (degrees > 0) | (np.count_nonzero(degrees == 0) <= _MOST_IDLE)
 
 
 def _by_embeddings(

@@ -24,6 +24,8 @@ NEIGHBORHOOD: SearchSpace = {
     **NEIGHBORS,
     "similarity.shrink": [0, 2, 5, 10, 20, 50, 100],
 }
+_MOST_PAIRS = 40_000_000  # 320 MB, which an executor's heap of 2 GiB can pass on
+_FEWEST_PER_USER = 2
 
 
 def measure_of(settings: SimilaritySettings) -> Measure:
@@ -33,6 +35,29 @@ def measure_of(settings: SimilaritySettings) -> Measure:
 def item_neighbors(matrix: Matrix, measure: Measure, k: int) -> Matrix:
     """Each column's k most similar other columns."""
     return top_k(Product(matrix.T, matrix, measure), k, Mask.off_diagonal(matrix.T))
+
+
+def supported_neighbors(product: Product, k: int, mask: Mask, degrees: NDArray) -> Matrix:
+    """`top_k` for items, with `neighbor_counts` of them each."""
+    found, counts = top_k(product, k, mask), neighbor_counts(degrees, k)
+
+    def shortened(ranked: csr_array, counts: NDArray, span: range) -> csr_array:
+        return csr.where(ranked, csr.places(ranked) < csr.per_entry(ranked, counts[span.start : span.stop]))
+
+    blocks = found.blocks.map(shortened, found.rows.each(counts), found.rows.ranges())
+    return Matrix(blocks, found.columns, min(found.entries, int(counts.sum())))
+
+
+def neighbor_counts(degrees: NDArray, k: int) -> NDArray:
+    """k for each item with users. In a large catalog, an item with few users keeps so many for each of them.
+
+    Its others rest on one user each, and would make the model many times as large as the log.
+    """
+    for per_user in np.geomspace(max(k, _FEWEST_PER_USER), _FEWEST_PER_USER, 40):
+        counts = np.minimum(np.ceil(per_user * degrees), k).astype(np.int32)
+        if counts.sum() <= _MOST_PAIRS:
+            break
+    return counts
 
 
 def user_neighbors(graph: Graph, query_users: Blocks[History], settings: SimilaritySettings) -> Matrix:

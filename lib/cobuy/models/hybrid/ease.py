@@ -10,10 +10,10 @@ from cobuy.config import Settings
 from cobuy.engine import csr
 from cobuy.engine.kernels import regression
 from cobuy.engine.matrix import Matrix
-from cobuy.engine.product import Mask, Product, score_pairs, top_k
+from cobuy.engine.product import Mask, Product, score_pairs
 from cobuy.graph import kinds
 from cobuy.graph.graph import Graph
-from cobuy.models.neighbors import sample_users
+from cobuy.models.neighbors import sample_users, supported_neighbors
 
 _MOST_REGRESSORS = 300
 _TARGETS = 300  # kept per source, so that an item in every history costs no more than another
@@ -26,7 +26,9 @@ def fit_ease(graph: Graph, damped: Matrix, degrees: NDArray, settings: Settings)
     everything, sizes = graph.matrix(kinds.INTEREST), np.maximum(degrees, 1)
     sample = sample_users(graph, everything, sample_size(degrees), degrees).T
     count = min(settings.similarity.neighbors, _MOST_REGRESSORS)
-    nearest = top_k(Product(sample, damped), count, Mask.off_diagonal(sample, sizes**-0.5))
+    nearest = supported_neighbors(
+        Product(sample, damped), count, Mask.off_diagonal(sample, sizes**-0.5), degrees
+    )
     overlaps = score_pairs(Product(sample, everything), nearest)
     ridge = settings.model.ridge * (degrees.sum() / max(1, np.count_nonzero(degrees))) ** 0.75 * sizes**0.25
     shared, users = graph.engine.broadcast((sample.pattern(), sizes, ridge)), graph.users.size

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from cobuy.engine.blocks import Blocks
 from cobuy.engine.matrix import Matrix
-from cobuy.engine.product import Mask, top_k
+from cobuy.engine.product import Mask
 from cobuy.graph import kinds
 from cobuy.graph.graph import Graph
 from cobuy.graph.history import History
@@ -23,6 +23,7 @@ from cobuy.models.hybrid.recency import fit_sequences, fit_trend
 from cobuy.models.hybrid.recent import recent_scores
 from cobuy.models.hybrid.signals import OPTIONAL, SIGNALS
 from cobuy.models.model import Matrices, Model, Needs
+from cobuy.models.neighbors import supported_neighbors
 from cobuy.models.signal import Scores, Signal
 
 _CONTENT_NEIGHBORS = 100
@@ -67,10 +68,10 @@ class Hybrid(Model):
         if graph.has_times:
             fitted |= fit_sequences(graph, degrees, self.skipped)
             fitted |= {"trend": _per_item(graph, fit_trend(graph)), "habits": fit_habits(graph)}
-        if alike := content.similarity(graph, self.settings.similarity, content.likely_sources(degrees)):
-            fitted["content"] = top_k(
-                alike, _CONTENT_NEIGHBORS, Mask.off_diagonal(alike.left, np.maximum(degrees, 1) ** 0.1)
-            )
+        sources, sizes = content.likely_sources(degrees), np.maximum(degrees, 1)
+        if alike := content.similarity(graph, self.settings.similarity, sources):
+            mask = Mask.off_diagonal(alike.left, sizes**0.1)
+            fitted["content"] = supported_neighbors(alike, _CONTENT_NEIGHBORS, mask, sizes * sources)
         if self.neural:
             fitted |= self.neural.fit(graph)
         return fitted | dict(self.custom)

@@ -11,10 +11,11 @@ from cobuy.engine.blocks import Blocks
 from cobuy.engine.kernels.sparse import WIDEST_GAP
 from cobuy.engine.matrix import Matrix, summable
 from cobuy.engine.panel import Measure
-from cobuy.engine.product import Mask, Product, top_k
+from cobuy.engine.product import Mask, Product
 from cobuy.graph.graph import Graph
 from cobuy.graph.history import History
 from cobuy.graph.timeline import UNKNOWN_AGE
+from cobuy.models.neighbors import supported_neighbors
 
 _NEIGHBORS = {Measure("after"): 100, Measure("near"): 200}
 _STRETCH = 64  # items
@@ -48,7 +49,9 @@ def fit_sequences(graph: Graph, degrees: NDArray, skipped: frozenset[str]) -> di
     )
 
     def neighbors(measure: Measure, k: int) -> Matrix:
-        found = top_k(Product(own.T, around, measure), k, Mask.off_diagonal(own.T, scale))
+        found = supported_neighbors(
+            Product(own.T, around, measure), k, Mask.off_diagonal(own.T, scale), degrees
+        )
         return found.map(csr.scaled, Matrix.of(scale[:, None], graph.items).blocks.map(np.ravel))
 
     return {measure.name: neighbors(measure, k) for measure, k in wanted.items()}
