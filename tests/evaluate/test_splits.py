@@ -59,6 +59,7 @@ def test_a_small_or_timeless_log_says_why_it_is_not_split(spark):
         trial_of(log, settings(evaluate__split="time"))
 
 
+@pytest.mark.slow
 def test_nothing_after_the_cutoff_reaches_the_evaluated_model(spark):
     past = two_tastes()
     bought = sum(row["event"] == "purchase" for row in past)

@@ -14,6 +14,8 @@ from commands import QUICK, cobuy, lists, read, write_days
 TABLES = ("events", "recommendations", "edges", "runs")
 SECRET = "shopper-00"  # the least id, which statistics would hold
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def base(spark, tmp_path_factory):
@@ -84,7 +86,8 @@ def restored(spark, out):
     "maintain",
     [
         by_delta_rs,
-        *(pytest.param(each, marks=pytest.mark.slow) for each in (with_features, clustered, restored)),
+        with_features,
+        *(pytest.param(each, marks=pytest.mark.before_release) for each in (clustered, restored)),
     ],
 )
 def test_maintenance_changes_no_result_and_hides_no_one_from_erasure(
@@ -99,7 +102,7 @@ def test_maintenance_changes_no_result_and_hides_no_one_from_erasure(
         ]
 
 
-@pytest.mark.parametrize("vectors", [True, pytest.param(False, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("vectors", [True, pytest.param(False, marks=pytest.mark.before_release)])
 def test_deleted_events_stay_deleted(spark, base, copy, vectors):
     setting = f"alter table {{}} set tblproperties ('delta.enableDeletionVectors' = {vectors})"
     sql(spark, copy, setting, "delete from {} where timestamp < '2024-03-03'")

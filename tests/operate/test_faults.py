@@ -95,6 +95,7 @@ def test_the_next_writer_finishes_a_killed_erasure(shop):
         assert victim.served() == expected, point
 
 
+@pytest.mark.before_release
 def test_a_killed_vacuum_leaves_the_kept_runs_whole(shop):
     for run_id in ("sun", "mon", "tue"):
         shop.run(run_id)

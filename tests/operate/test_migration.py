@@ -32,6 +32,7 @@ def test_readers_open_it_unchanged(spark, old, capsys):
     assert {file: file.stat().st_mtime_ns for file in old.rglob("*")} == before
 
 
+@pytest.mark.slow
 def test_it_republishes_and_its_catalog_events_and_erasures_hold(shop, old):
     assert shop.out == Location.of(old)
     before = lists(old)

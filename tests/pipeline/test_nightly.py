@@ -40,6 +40,7 @@ def stock_file(folder, **stock):
     return folder / "stock.csv"
 
 
+@pytest.mark.slow
 def test_a_republish_after_forget_keeps_titles_metrics_groups_and_the_accuracy_gate(copy, tmp_path, capsys):
     assert cobuy("forget", "shopper-07", "--out", copy) == 0
     assert cobuy("republish", "--out", copy, "--items", stock_file(tmp_path, i1="no")) == 0

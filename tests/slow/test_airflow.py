@@ -75,6 +75,7 @@ def test_a_manual_run_reads_yesterdays_log_and_stops_if_it_is_missing(lab, airfl
     assert (earlier, failed.status) == (before, "failed")
 
 
+@pytest.mark.before_release
 def test_yarns_cluster_mode_gets_as_far_as_spark_submit(lab, airflow):
     programs, env = airflow
     yarn = {"conn_type": "spark", "host": "yarn", "extra": {"deploy-mode": "cluster"}}
