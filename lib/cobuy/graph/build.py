@@ -22,13 +22,13 @@ from cobuy.graph.demand import fit_demand
 from cobuy.graph.features import number_features
 from cobuy.graph.graph import Graph, GraphMetadata, numbered_items
 from cobuy.graph.log import Log
+from cobuy.graph.lookup import for_lookup
 from cobuy.ingest.cleaning.times import SECOND
 from cobuy.spark import arrow
 from cobuy.spark.steps import cached, labeled
 from cobuy.tables import BASKET, ITEM, RELATIONSHIP, USER
 
 LIST_ENTRIES = 100  # what a row costs, beside its edges, when blocks are sized
-_BROADCAST_USERS = 200_000
 
 
 def build_graph(engine: Engine, log: Log, settings: Settings, more_users: DataFrame | None = None) -> Graph:
@@ -58,8 +58,7 @@ def build_graph(engine: Engine, log: Log, settings: Settings, more_users: DataFr
     with labeled(spark, "user numbers"):
         users = cached(vertices.numbered(degrees, user_count, first_user))
     item_ids = numbered_items(spark, catalog)
-    user_ids = users.select(F.col("key").alias(USER), F.col("id").alias("src"))
-    user_ids = user_ids.hint("broadcast" if user_count <= _BROADCAST_USERS else "merge")
+    user_ids = for_lookup(users.select(F.col("key").alias(USER), F.col("id").alias("src")), user_count)
     user_vertices = users.select("id", F.lit(tables.USER_KIND).alias("kind"), "key", "degree")
     frame = GraphFrame(
         arrow.from_table(spark, features.vertices(catalog[ITEM], item_stats["buyers"])).union(user_vertices),
@@ -127,8 +126,8 @@ def _item_stats(log: Log, interactions: DataFrame, guest_lines: DataFrame | None
 def numbered_edges(interactions: DataFrame, user_ids: DataFrame, item_ids: DataFrame) -> DataFrame:
     return (
         interactions.where(F.col("kind").isNotNull())
-        .join(user_ids, USER, "inner")
         .join(item_ids, ITEM, "inner")
+        .join(user_ids, USER, "inner")
         .withColumn(RELATIONSHIP, edges.relationship_of(F.col("kind")))
         .withColumn("weight", F.col("weight").cast("double"))
         .select(*tables.EDGES.names, edges.BETWEEN)

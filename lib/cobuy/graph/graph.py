@@ -24,6 +24,7 @@ from cobuy.graph import kinds
 from cobuy.graph.edges import BETWEEN, with_liked
 from cobuy.graph.features import Features
 from cobuy.graph.history import History
+from cobuy.graph.lookup import for_lookup
 from cobuy.graph.timeline import UNKNOWN_AGE
 from cobuy.ingest.cleaning.times import SECOND
 from cobuy.spark import arrow
@@ -194,4 +195,4 @@ def _damped(ones: csr_array) -> csr_array:
 def numbered_items(spark: SparkSession, catalog: pa.Table) -> DataFrame:
     """(item_id, dst)"""
     numbers = pa.table({tables.ITEM: catalog[tables.ITEM], "dst": np.arange(len(catalog))})
-    return F.broadcast(arrow.from_table(spark, numbers))
+    return for_lookup(arrow.from_table(spark, numbers), len(numbers))

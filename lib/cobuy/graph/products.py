@@ -11,6 +11,7 @@ from pyspark.sql import functions as F
 from cobuy import tables
 from cobuy.config.modeling import GraphSettings
 from cobuy.graph.features import feature_rows
+from cobuy.graph.lookup import for_lookup
 from cobuy.ingest.catalog.known import Catalog
 from cobuy.spark import arrow
 from cobuy.tables import EVENT, ITEM, PURCHASE
@@ -132,7 +133,7 @@ def by_product(events: DataFrame, aliases: pa.Table) -> DataFrame:
     if not len(aliases):
         return events
     known = arrow.from_table(events.sparkSession, aliases).withColumn("is_alias", F.lit(True))
-    marked = events.join(F.broadcast(known), ITEM, "left")
+    marked = events.join(for_lookup(known, len(aliases)), ITEM, "left")
     kept = marked.where(F.col("is_alias").isNull() | F.col("product_id").isNotNull())
     return kept.withColumn(ITEM, F.coalesce("product_id", ITEM)).select(*events.columns)
 
