@@ -36,7 +36,7 @@ _BLOCKS_PER_SUM = 32  # at most, so that executors that come later have work
 class Engine:
     spark: SparkSession
     budget: int  # bytes: the largest matrix that is broadcast, and the size of a grid's panels
-    result_bytes: float  # the most that one job may send the driver
+    result_bytes: float = math.inf  # the most that one job may send the driver
     force_grid: bool = False
 
     @classmethod
