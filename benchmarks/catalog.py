@@ -30,7 +30,7 @@ def differing_rows(first, second):
     query = QueryBuilder()
     for name, out in (("a", first), ("b", second)):
         query.register(name, DeltaTable(out / "recommendations"))
-    differing = "a.item_id is distinct from b.item_id or a.score is distinct from b.score"
+    differing = "(a.item_id is distinct from b.item_id) or (a.score is distinct from b.score)"
     sql = f"select count(*) filter (where {differing}), count(*) from a full join b using (user_id, rank)"
     return [column[0].as_py() for column in table(query.execute(sql).read_all()).columns]
 
