@@ -16,7 +16,6 @@ OURS = {
     "item": ["model.name=item", "evaluate.enabled=false"],
     "item_grid": ["model.name=item", "evaluate.enabled=false", "engine.plan=grid"],
     "hybrid": ["evaluate.enabled=false"],
-    "default": [],
 }
 PEERS = {
     path.stem: path

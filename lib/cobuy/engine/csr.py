@@ -54,6 +54,11 @@ def places(block: csr_array) -> NDArray:
     return np.arange(block.nnz, dtype=np.int32) - per_entry(block, block.indptr[:-1])
 
 
+def leading(block: csr_array, counts: NDArray) -> csr_array:
+    """Each row's first entries, as many as its count."""
+    return where(block, places(block) < per_entry(block, counts))
+
+
 def ranks(block: csr_array, keys: NDArray) -> NDArray:
     """How many entries of its row have a lower key than each entry. Keys are integers below 2**42."""
     keys = row_numbers(block).astype(np.int64) << 42 | keys

@@ -42,7 +42,7 @@ def supported_neighbors(product: Product, k: int, mask: Mask, degrees: NDArray) 
     found, counts = top_k(product, k, mask), neighbor_counts(degrees, k)
 
     def shortened(ranked: csr_array, counts: NDArray, span: range) -> csr_array:
-        return csr.where(ranked, csr.places(ranked) < csr.per_entry(ranked, counts[span.start : span.stop]))
+        return csr.leading(ranked, counts[span.start : span.stop])
 
     blocks = found.blocks.map(shortened, found.rows.each(counts), found.rows.ranges())
     return Matrix(blocks, found.columns, min(found.entries, int(counts.sum())))

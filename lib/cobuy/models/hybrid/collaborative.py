@@ -52,9 +52,7 @@ def collaborative_scores(
 
 def _narrowed(ranked: csr_array, own: csr_array) -> csr_array:
     """Keep the best 6 candidates per history item before the next hop."""
-    return csr.where(
-        ranked, csr.places(ranked) < csr.per_entry(ranked, _CANDIDATES_PER_ITEM * (csr.lengths(own) + 1))
-    )
+    return csr.leading(ranked, _CANDIDATES_PER_ITEM * (csr.lengths(own) + 1))
 
 
 def _squared(block: csr_array) -> csr_array:
