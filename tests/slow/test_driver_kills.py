@@ -45,6 +45,6 @@ def test_ctrl_c_gives_one_message(lab, events):
     lab.wait(lambda: "[2/6]" in lab.log("interrupted"))
     time.sleep(1.5)  # into a Spark job
     os.killpg(driver.pid, signal.SIGINT)
-    assert driver.wait(60) == 130
+    assert driver.wait(60) == 130, lab.log("interrupted")
     assert lab.log("interrupted").partition("[2/6] graph\n")[2].startswith("Interrupted.")
     assert "Traceback" not in lab.log("interrupted")

@@ -3,10 +3,8 @@
 import logging
 import os
 import shlex
-import signal
 import subprocess
 import sys
-import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -18,6 +16,7 @@ from cobuy.errors import CobuyError
 from cobuy.spark import azure, internals, jars, machine, s3
 from cobuy.spark.archive import class_archive
 from cobuy.spark.interpreter import require_cobuy
+from cobuy.spark.interrupts import plain_interrupts
 from cobuy.spark.stores import store_of
 
 _EXTENSIONS, _DELTA_EXTENSION = "spark.sql.extensions", "io.delta.sql.DeltaSparkSessionExtension"
@@ -65,28 +64,12 @@ def session(verbose: bool = False, paths: Iterable[object] = ()) -> Iterator[Spa
         if is_embedded := "PYSPARK_GATEWAY_PORT" not in os.environ and not internals.has_jvm():
             _launch(stack.enter_context(class_archive()), verbose)
         spark = _start(verbose, _remote(paths))
-        stack.enter_context(_plain_interrupts())
+        stack.enter_context(plain_interrupts())
         with ExitStack() as stopping:
             stopping.callback(spark.stop)
             yield spark
             if is_embedded:  # its JVM ends with this process, and waiting for it takes half a second
                 stopping.pop_all()
-
-
-@contextmanager
-def _plain_interrupts() -> Iterator[None]:
-    """PySpark's own handler of Ctrl-C talks to the JVM in the middle of another call, and Py4J logs tracebacks."""
-
-    def interrupt(*_: object) -> None:
-        logging.disable()
-        raise KeyboardInterrupt
-
-    if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGINT, interrupt)
-    try:
-        yield
-    finally:
-        logging.disable(logging.NOTSET)
 
 
 @contextmanager
