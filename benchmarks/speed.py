@@ -16,6 +16,7 @@ OURS = {
     "item": ["model.name=item", "evaluate.enabled=false"],
     "item_grid": ["model.name=item", "evaluate.enabled=false", "engine.plan=grid"],
     "hybrid": ["evaluate.enabled=false"],
+    "hybrid_evaluated": [],
 }
 PEERS = {
     path.stem: path

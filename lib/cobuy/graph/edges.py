@@ -7,6 +7,7 @@ from pyspark.sql import functions as F
 from cobuy import tables
 from cobuy.graph import kinds
 from cobuy.graph.log import Log
+from cobuy.graph.lookup import for_lookup
 from cobuy.graph.returns import PAIR, net_pairs
 from cobuy.graph.timeline import MOST_EVENTS
 from cobuy.tables import BASKET, EVENT, PURCHASE, RATING, RELATIONSHIP, RETURN, TIME, USER
@@ -92,18 +93,19 @@ def relationship_of(kind: Column) -> Column:
     return F.coalesce(*(F.when(kind == bit, name) for name, bit in kinds.BITS.items()))
 
 
-def with_liked(graph: GraphFrame, first_user: int, max_items: int) -> DataFrame:
+def with_liked(graph: GraphFrame, first_user: int, max_items: int, rejections: int) -> DataFrame:
     """The users' edges, with their `kind`, `liked` on those that models may learn from, and `crawler`.
 
     A user likes what they bought, carted or viewed, unless they returned or disliked it, or are a crawler.
+    `rejections` is about how many edges are returns and dislikes.
     """
     kind = F.coalesce(*(F.when(F.col(RELATIONSHIP) == name, bit) for name, bit in kinds.BITS.items()))
     edges = graph.edges.where(F.col("src") >= first_user)
-    rejections = edges.where(F.col(RELATIONSHIP).isin(*tables.REJECTIONS)).select("src", "dst").distinct()
+    rejected = edges.where(F.col(RELATIONSHIP).isin(*tables.REJECTIONS)).select("src", "dst").distinct()
     crawlers = graph.vertices.where((F.col("id") >= first_user) & (F.col("degree") > max_items))
     marked = (
         edges.withColumn("kind", kind.cast("byte"))
-        .join(rejections.withColumn("rejected", F.lit(True)), ["src", "dst"], "left")
+        .join(for_lookup(rejected.withColumn("rejected", F.lit(True)), rejections), ["src", "dst"], "left")
         .join(
             F.broadcast(crawlers.select(F.col("id").alias("src"), F.lit(True).alias("crawler"))),
             "src",

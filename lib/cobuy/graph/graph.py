@@ -30,6 +30,8 @@ from cobuy.ingest.cleaning.times import SECOND
 from cobuy.spark import arrow
 from cobuy.store.location import Location
 
+_REJECTIONS = ("disliked", "fully_returned", "returns_without_purchase")  # among the graph's counts
+
 
 class GraphMetadata(BaseModel):
     """What is fixed when a graph is built, so that every later stage cuts it into the same blocks."""
@@ -83,7 +85,9 @@ class Graph:
     @cached_property
     def user_edges(self) -> DataFrame:
         """The edges from users to items, with their `kind`, `liked` and `crawler`."""
-        return with_liked(self.frame, self.metadata.first_user, self.metadata.crawler)
+        counts = self.metadata.counts
+        rejections = sum(counts.get(name, 0) for name in _REJECTIONS)
+        return with_liked(self.frame, self.metadata.first_user, self.metadata.crawler, rejections)
 
     @cached_property
     def history(self) -> Blocks[History]:

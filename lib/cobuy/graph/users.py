@@ -18,6 +18,7 @@ from cobuy.graph.build import LIST_ENTRIES, numbered_edges
 from cobuy.graph.graph import Graph
 from cobuy.graph.history import History
 from cobuy.graph.log import Log
+from cobuy.graph.lookup import for_lookup
 from cobuy.ingest import period
 from cobuy.spark.steps import cached
 from cobuy.tables import BASKET, EVENT, ITEM, RATING, RELATIONSHIP, TIME, USER
@@ -54,7 +55,7 @@ class Users:
         count = degrees.count()
         users = cached(vertices.numbered(degrees, count, first_user))
         ids = users.select(F.col("key").alias(USER), F.col("id").alias("src"))
-        frame = GraphFrame(users, numbered_edges(interactions, ids, graph.item_ids))
+        frame = GraphFrame(users, numbered_edges(interactions, for_lookup(ids, count), graph.item_ids))
 
         known = ids.join(graph.user_ids.withColumnRenamed("src", "vertex"), USER, "left")
         number = F.coalesce(F.col("vertex") - first_user, F.lit(-1)).alias("vertex")
@@ -62,7 +63,7 @@ class Users:
         rows = rows.map(lambda table: table.sort_by("row")).persist()
         end = graph.metadata.end and max(graph.metadata.end, log.survey.end or 0)
         history = graph.histories(
-            edges.with_liked(frame, first_user, graph.metadata.crawler),
+            edges.with_liked(frame, first_user, graph.metadata.crawler, size),
             rows.map(lambda table: table["vertex"].to_numpy()),
             end,
         )

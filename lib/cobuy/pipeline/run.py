@@ -20,6 +20,7 @@ from cobuy.pipeline.job import Job
 from cobuy.publish.failures import input_verdict, record_failure
 from cobuy.publish.stage import is_served, publish
 from cobuy.query.render import printable
+from cobuy.spark.share import sweep
 from cobuy.spark.steps import step
 from cobuy.store import runs
 from cobuy.store.delta import Table
@@ -29,6 +30,7 @@ from cobuy.store.work import STAGES, Manifest, Work
 
 log = logging.getLogger(__name__)
 
+_LONG_STAGE = 60  # seconds. A shorter one leaves too little on the disk to be worth a collection.
 # Commits to `events` that leave its rows as they are.
 _MAINTENANCE = (
     "OPTIMIZE",
@@ -108,6 +110,8 @@ def _run_stages(job: Job, by_name: Mapping[str, stages.Stage]) -> None:
                     update=vars(outcome) | {"seconds": seconds(), "files": job.work.files(name)}
                 ),
             )
+        if seconds() > _LONG_STAGE:
+            sweep(job.spark.sparkContext)
         for note in outcome.notes:
             log.info("  %s", printable(note))
 

@@ -21,13 +21,19 @@ _BASKETS, _VOTES, _CUSTOMERS, _LAST = range(4)
 
 
 def basket_pairs(
-    baskets: Matrix, per_item: NDArray, measure: Measure, k: int, multipliers: NDArray, least: int
+    by_item: Matrix,
+    baskets: Matrix,
+    per_item: NDArray,
+    measure: Measure,
+    k: int,
+    multipliers: NDArray,
+    least: int,
 ) -> Blocks[list[Ranked]]:
     """Each item's k best neighbors by shared baskets, and its k best by votes, each with (baskets, customers).
 
     A customer has one vote for a pair, and less if its basket is longer than the mean: a wholesaler's order of 500
     lines says little of any two of them. A pair needs `least` baskets and, unless that is 1, two customers.
-    `per_item` is each item's number of baskets.
+    `by_item` is the transpose of `baskets`, or some rows of it. `per_item` is each item's number of baskets.
     """
     mean_length = baskets.entries / baskets.rows.size
 
@@ -38,10 +44,10 @@ def basket_pairs(
         return [merge_ranked(list(panels), k) for panels in zip(*parts, strict=True)]
 
     norms = np.sqrt(per_item) if measure.name == "cosine" else per_item.astype(np.float64)
-    by_item = baskets.rows.engine.broadcast((norms, multipliers))
-    cell = partial(_rank, measure=measure, k=k, by_item=by_item, least=least)
+    shared = baskets.rows.engine.broadcast((norms, multipliers))
+    cell = partial(_rank, measure=measure, k=k, shared=shared, least=least)
     return block_join(
-        Product(baskets.T, baskets.map(votes), measure), [Matrix.identity(baskets.columns)], cell, merge
+        Product(by_item, baskets.map(votes), measure), [Matrix.identity(baskets.columns)], cell, merge
     )
 
 
@@ -52,10 +58,10 @@ def _rank(
     *,
     measure: Measure,
     k: int,
-    by_item: Shared[tuple[NDArray, NDArray]],
+    shared: Shared[tuple[NDArray, NDArray]],
     least: int,
 ) -> list[Ranked]:
-    norms, multipliers = by_item.value
+    norms, multipliers = shared.value
     ones, start, stop = csr.with_values(tagged, 1), panel.columns.start, panel.columns.stop
     (indptr, baskets, _), by_basket, _ = panel.operands(ones, measure)
     scoring = measure.divisors(ones), norms[start:stop], multipliers[start:stop], itself.indices - start

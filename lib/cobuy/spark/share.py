@@ -42,7 +42,8 @@ class Shared(Generic[T]):
         if end > _CARRIED:
             self._payload = context.broadcast(self._payload)
             if end >= LARGE:
-                _sweep(context, self._payload)
+                _watch(context, self._payload)
+                sweep(context)
 
     @property
     def value(self) -> T:
@@ -71,15 +72,18 @@ def _mapping(path: Path) -> memoryview:
     return found
 
 
-def _sweep(context: SparkContext, newest: Broadcast) -> None:
+def _watch(context: SparkContext, broadcast: Broadcast) -> None:
+    if (file := internals.broadcast_file(broadcast)) and (is_dropped := internals.watch_broadcast(broadcast)):
+        _FILES.setdefault(context, {})[file] = is_dropped
+
+
+def sweep(context: SparkContext) -> None:
     """Free the disk that a large run no longer needs.
 
     Spark drops a broadcast, a cached block or a shuffle only once both Python and the JVM have collected it,
     which their few and large objects seldom bring about. PySpark never drops a broadcast's own file.
     """
-    files = _FILES.setdefault(context, {})
-    if (file := internals.broadcast_file(newest)) and (is_dropped := internals.watch_broadcast(newest)):
-        files[file] = is_dropped
+    files = _FILES.get(context, {})
     gc.collect()
     internals.collect_java_garbage()
     for file in [file for file, is_dropped in files.items() if is_dropped()]:
