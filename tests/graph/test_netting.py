@@ -117,6 +117,18 @@ def test_guests_keep_their_own_baskets_and_make_no_edges(spark):
     assert {item for _, item, _ in edges_of(graph)} == set("DEFGHI")
 
 
+def test_a_canceled_order_leaves_no_time_on_a_purchase_that_stands(spark):
+    def times(events):
+        edges = graph_of(spark, events).frame.edges
+        return edges.select("weight", "first_at", "last_at", "between").collect()
+
+    def orders(days, kind="purchase"):
+        return [event("ann", "A", kind, day, basket_id=str(day)) for day in days]
+
+    kept, canceled = orders([2, 4, 8]), (0, 6, 9)
+    assert times(kept + orders(canceled) + orders(canceled, "return")) == times(kept)
+
+
 def test_a_refund_that_names_only_its_order_returns_all_of_it(spark):
     def order(user, items, basket, day=1, kind="purchase"):
         return [event(user, item, kind, day, basket_id=basket, quantity=2.0) for item in items]

@@ -8,8 +8,9 @@ from cobuy import tables
 from cobuy.graph import kinds
 from cobuy.graph.log import Log
 from cobuy.graph.lookup import for_lookup
-from cobuy.graph.returns import PAIR, net_pairs
+from cobuy.graph.returns import LINE, PAIR, net_pairs
 from cobuy.graph.timeline import MOST_EVENTS
+from cobuy.spark.steps import cached
 from cobuy.tables import BASKET, EVENT, PURCHASE, RATING, RELATIONSHIP, RETURN, TIME, USER
 
 BETWEEN = "between"  # the seconds of an edge's events between its first and last. It is not published.
@@ -25,6 +26,9 @@ def interactions(log: Log, partitions: int) -> DataFrame:
         *(F.when(F.col(EVENT) == name, kind) for name, kind in _KINDS.items()), F.lit(kinds.TOUCH)
     )
     dated = log.events.where(F.col(USER).isNotNull()).withColumn(TIME, log.survey.plausible_time())
+    netted = cached(net_pairs(dated)) if log.survey.types[RETURN] else None
+    if netted is not None and BASKET in log.survey.filled:
+        dated = _without_void_orders(dated, netted, log.survey.types[RETURN])
     events = dated.withColumn(EVENT, event.cast("byte"))
     latest_rating = F.max(F.when(F.col(RATING).isNotNull(), F.struct(TIME, RATING)))[RATING]
     # Every later step within one user shares this shuffle, and a user's edges lie together for look-ups.
@@ -41,16 +45,21 @@ def interactions(log: Log, partitions: int) -> DataFrame:
             (latest_rating if RATING in log.survey.filled else F.lit(None)).cast("double").alias(RATING),
         )
     )
-    if log.survey.types[RETURN]:
-        # An order that was canceled or refunded is none of a standing purchase's orders.
-        void = F.when(F.col(EVENT) == kinds.PURCHASE, F.array_size("void_orders"))
-        weight = F.greatest(F.col("weight") - F.coalesce(void, F.lit(0)), F.lit(1))
-        totals = totals.join(net_pairs(dated), PAIR, "left").withColumn("weight", weight)
+    if netted is not None:
+        totals = totals.join(for_lookup(netted.drop("has_order"), log.survey.types[RETURN]), PAIR, "left")
     else:
         totals = totals.withColumns(
             {"returned": F.lit(False), "void_orders": F.lit(None).cast("array<string>")}
         )
     return totals.withColumn("kind", _kind(log.liked_from)).drop("returned")
+
+
+def _without_void_orders(events: DataFrame, netted: DataFrame, returns: int) -> DataFrame:
+    """An order that was canceled or refunded adds neither weight nor a time to the user's other orders."""
+    void = netted.where("has_order").select(
+        *PAIR, F.explode("void_orders").alias(BASKET), F.lit(PURCHASE).alias(EVENT)
+    )
+    return events.join(for_lookup(void, returns), [*LINE, EVENT], "left_anti")
 
 
 def order_key() -> Column:

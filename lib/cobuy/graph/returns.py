@@ -42,7 +42,7 @@ def standing_lines(events: DataFrame) -> DataFrame:
 def net_pairs(events: DataFrame) -> DataFrame:
     """For each user and item with a return: whether all was `returned`, and the `void_orders` that it undid.
 
-    A return cancels only earlier purchases.
+    `has_order` says whether any other order is left. A return cancels only earlier purchases.
     """
     with_returns = events.join(events.where(_is_return()), PAIR, "left_semi").repartition(*PAIR)
     # Without a time, a purchase comes first and a return last. Events of one moment are netted together.
@@ -55,11 +55,12 @@ def net_pairs(events: DataFrame) -> DataFrame:
             "net_of_order": F.sum("units").over(Window.partitionBy(*LINE)),
         }
     )
-    is_void = ~_is_return() & (F.col("net_of_order") <= _NOTHING)
+    is_void = ~_is_return() & F.col(BASKET).isNotNull() & (F.col("net_of_order") <= _NOTHING)
     return balances.groupBy(*PAIR).agg(
         # A user still holds the most that they have gained, net, since any moment.
         (F.max("net_since") <= _NOTHING).alias("returned"),
         F.collect_set(F.when(is_void, F.col(BASKET))).alias("void_orders"),
+        F.bool_or(~_is_return() & ~is_void).alias("has_order"),
     )
 
 
