@@ -1,3 +1,8 @@
+import pytest
+
+from cobuy.query import sales
+
+
 def values(rows, *names):
     return [tuple(row[name] for name in names) for row in rows]
 
@@ -36,6 +41,15 @@ def test_a_period_includes_its_start_and_not_its_end(show):
     later = show("best-sellers", "--since", "2024-02-01T01:00+01:00", "--limit", "1")
     assert values(later, "item_id", "purchases", "units") == [("TEA", 2, 10)]
     assert show("best-buyers", "--since", "2030-01-01") == []
+
+
+@pytest.mark.parametrize("question", ["best-sellers", "best-buyers", "recurrent-buys"])
+@pytest.mark.parametrize("period", [[], ["--since", "2024-03-01"]])
+def test_a_short_list_starts_the_long_one_where_rows_outnumber_purchases(show, monkeypatch, question, period):
+    monkeypatch.setattr(sales, "_CONTENDERS", 1)
+    everything = show(question, *period)
+    for limit in (1, 2):
+        assert show(question, *period, "--limit", str(limit)) == everything[:limit]
 
 
 def test_a_backward_period_is_refused(refusal):

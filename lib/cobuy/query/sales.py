@@ -7,10 +7,14 @@ A period includes `since`, and ends before `until`.
 
 from datetime import datetime
 
+import pyarrow as pa
+
 from cobuy.errors import CobuyError
 from cobuy.query.answer import Answer
 from cobuy.query.snapshot import Out, Snapshot
-from cobuy.tables import PURCHASE, RETURN, USER_KIND
+from cobuy.tables import ITEM, PURCHASE, RETURN, USER, USER_KIND
+
+_CONTENDERS = 2  # for each place
 
 # Purchases and returns, by product and person.
 _TRADES = """
@@ -32,8 +36,15 @@ _REFUNDED = """
     where r.item_id is null and o.units > 0 and (o.has_one_buyer or coalesce(r.user_id, '') = coalesce(o.user_id, ''))
     group by o.user_id, o.item_id, o.basket_id"""
 
+_IN_PERIOD = "($since is null or timestamp >= $since) and ($until is null or timestamp < $until)"
+
+# Nothing has more purchases than rows, and rows are far cheaper to count.
+_SALE_ROWS = f"""
+    select {{keys}}, count(*) as row_count from trades
+    where is_sale and {_IN_PERIOD} and {{known}} group by {{keys}}"""
+
 # One row per item and order, and one per return. An order that was sent again later has its units once.
-_LINES = """
+_LINES = f"""
     select user_id, item_id, basket_id, moment, cast(is_sale as bigint) as purchases,
         sum(distinct case when is_sale then units else 0 end) as units,
         sum(case when is_sale then 0 else units end) as returned,
@@ -42,8 +53,9 @@ _LINES = """
         select user_id, item_id, basket_id, timestamp, is_sale, sum(units) as units,
             case when basket_id is null then timestamp end as moment
         from (select * from trades where item_id is not null union all select * from refunded) t
+        left semi join (select * from sale_rows where row_count >= $least) s on {{same}}
         left anti join (select key from vertices where kind = $user and degree > $crawler) c on c.key = t.user_id
-        where ($since is null or timestamp >= $since) and ($until is null or timestamp < $until)
+        where {_IN_PERIOD}
         group by user_id, item_id, basket_id, timestamp, is_sale
     )
     group by user_id, item_id, basket_id, moment, is_sale"""
@@ -78,27 +90,42 @@ Time = datetime | None
 
 def best_sellers(out: Out, since: Time = None, until: Time = None, limit: int = 20) -> Answer:
     """Items by their purchases, guests' included."""
-    return _ask(Snapshot(out), _BEST_SELLERS, since, until, limit)
+    return _ask(Snapshot(out), _BEST_SELLERS, [ITEM], since, until, limit)
 
 
 def best_buyers(out: Out, since: Time = None, until: Time = None, limit: int = 20) -> Answer:
     """Customers by their purchases."""
-    return _ask(Snapshot(out), _BEST_BUYERS, since, until, limit)
+    return _ask(Snapshot(out), _BEST_BUYERS, [USER], since, until, limit)
 
 
 def recurrent_buys(out: Out, since: Time = None, until: Time = None, limit: int = 20) -> Answer:
     """A customer and an item that they bought in more than one order, by the number of those orders."""
-    return _ask(Snapshot(out), _RECURRENT_BUYS, since, until, limit)
+    return _ask(Snapshot(out), _RECURRENT_BUYS, [USER, ITEM], since, until, limit)
 
 
-def _ask(shop: Snapshot, query: str, since: Time, until: Time, limit: int) -> Answer:
+def _ask(shop: Snapshot, query: str, keys: list[str], since: Time, until: Time, limit: int) -> Answer:
+    """The query ranks `keys` by their purchases. Only those with enough rows to lead are counted exactly."""
     if since and until and since >= until:
         raise CobuyError(f"The period is empty: {since:%Y-%m-%d %H:%M} is not before {until:%Y-%m-%d %H:%M}.")
     if (since or until) and not shop.first("select 1 from events where timestamp is not null limit 1"):
         raise CobuyError(f"The events in {shop.out} have no times, so they cannot be cut to a period.")
     values = {"purchase": PURCHASE, "return": RETURN, "since": since, "until": until, "limit": limit}
     values |= {"user": USER_KIND, "crawler": shop.setting("graph.max_items_per_user")}
-    rows = shop.select(
-        f"with trades as ({_TRADES}), refunded as ({_REFUNDED}), lines as ({_LINES}) {query}", **values
+    sale_rows = _SALE_ROWS.format(
+        keys=", ".join(keys), known=" and ".join(f"{key} is not null" for key in keys)
     )
+    lines = _LINES.format(same=" and ".join(f"s.{key} = t.{key}" for key in keys))
+    views = f"with trades as ({_TRADES}), sale_rows as ({sale_rows})"
+
+    def ranked(least: int) -> pa.Table:
+        return shop.select(
+            f"{views}, refunded as ({_REFUNDED}), lines as ({lines}) {query}", **values, least=least
+        )
+
+    leaders = f"{views} select row_count from sale_rows order by 1 desc limit {_CONTENDERS} * $limit"
+    least = min(shop.select(leaders, **values)["row_count"].to_pylist(), default=1)
+    rows = ranked(least)
+    last = min(rows["purchases"].to_pylist(), default=1) if len(rows) == limit else 1
+    if last < least:  # crawlers or repeated lines swelled the leaders' rows, so others may beat them
+        rows = ranked(last)
     return Answer({"rows": shop.titled(rows)}, [] if rows.num_rows else ["There are none."])
