@@ -120,6 +120,12 @@ class Trial:
     def graph(self) -> Graph:
         return self.users.graph
 
+    def packed(self) -> "Trial":
+        """With all its blocks made, so that the frames behind them need no longer be cached."""
+        self.held.compute()
+        _ = self.graph.baskets
+        return self
+
     def fit(self, settings: Settings) -> Recommender:
         return Recommender.fit(self.graph, model_of(settings))
 

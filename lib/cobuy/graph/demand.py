@@ -34,7 +34,7 @@ class Demand:
 
 def fit_demand(log: Log, interactions: DataFrame, guest_lines: DataFrame | None, period: Period) -> Demand:
     """Weigh sales by their age, at the pace that would best have predicted the log's latest period."""
-    sums = _sums(_sales(log, interactions, guest_lines), period)
+    sums = _sums(log.pooled(_sales(log, interactions, guest_lines)), period)
     found = arrow.collect(sums, pa.schema({ITEM: pa.string()} | dict.fromkeys(sums.columns[1:], pa.int64())))
     counts = {name: found[name].to_numpy().astype(np.float64) for name in sums.columns[1:]}
     items = pa.table(

@@ -23,6 +23,7 @@ from cobuy.spark.steps import labeled
 from cobuy.tables import BASKET, CART, EVENT, ITEM, PURCHASE, QUANTITY, RATING, RETURN, TIME, USER, VIEW
 
 _PERIOD_DAYS, _PERIOD_SALES = 7, 1000
+_POOLED_ROWS = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -150,6 +151,11 @@ class Log:
         """Events from elsewhere, such as a test file's, under the ids of this log's products and people."""
         rows = by_product(events.where(F.col(ITEM).isNotNull()), self.products.aliases(events))
         return rows if self.user_aliases is None else identity.by_person(rows, self.user_aliases)
+
+    def pooled(self, rows: DataFrame) -> DataFrame:
+        """About a row per event, in partitions so long that sums by item leave little to shuffle."""
+        cores = rows.sparkSession.sparkContext.defaultParallelism
+        return rows.coalesce(cores * (1 + self.survey.types.total() // (cores * _POOLED_ROWS)))
 
     @property
     def has_rejections(self) -> bool:

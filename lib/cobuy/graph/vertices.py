@@ -35,7 +35,7 @@ def item_stats(log: Log, interactions: DataFrame, guest_lines: DataFrame | None)
     """The columns of ITEM_STATS for each item that a customer met or a guest ordered. A count may be null."""
     event, kind = F.col(EVENT), F.col("kind")
     orders = F.when(kind == kinds.PURCHASE, F.col("weight"))
-    stats = interactions.groupBy(ITEM).agg(
+    stats = log.pooled(interactions).groupBy(ITEM).agg(
         F.sum(orders).alias("orders"),
         F.count_if(orders > 1).alias("repeat_buyers"),
         F.min(F.when(event == kinds.PURCHASE, F.col("first_at"))).alias("first_sale"),

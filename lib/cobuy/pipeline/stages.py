@@ -31,7 +31,7 @@ from cobuy.pipeline.yesterday import served_metrics, served_scores
 from cobuy.recommend import item_rows, rows
 from cobuy.recommend.placement import MAIN
 from cobuy.recommend.recommender import Recommender, placements_of
-from cobuy.spark.steps import labeled
+from cobuy.spark.steps import labeled, step
 from cobuy.store.location import Location
 from cobuy.store.staging import stage_frame, write_part, write_tables
 
@@ -134,7 +134,8 @@ def evaluate(job: Job, folder: Location) -> Outcome:
     split = split_log(log, settings.evaluate, given_test(job.spark, settings))
     taught = blend.sampled if blend and not split.is_given else 0
     try:
-        trial = Trial.of(job.engine, split, settings, job.for_model, taught)
+        with step(job.spark, "training graph"):  # its cached rows take several times the room of its blocks
+            trial = Trial.of(job.engine, split, settings, job.for_model, taught).packed()
     except TooSmallError as error:
         outcome = Outcome(notes=[str(error)])
     else:
