@@ -19,6 +19,9 @@ def test_a_pair_needs_two_customers_and_has_its_lift_and_confidence(spark, plan)
     rng = np.random.default_rng(0)
     baskets = [(f"u{rng.integers(6)}", {f"i{item}" for item in rng.choice(25, 4)}) for _ in range(60)]
     baskets += [("ann", {"i0", "habit"})] * 9 + [(None, {"i0", "gift"})] * 2
+    baskets += [
+        ("bob", {f"i{item}"}) for item in rng.integers(25, size=20)
+    ]  # they make no pair, and yet count
     events = [
         event(user, item, basket_id=str(number))
         for number, (user, items) in enumerate(baskets)

@@ -88,7 +88,7 @@ def test_results_equal_local_modes_though_an_executor_is_killed(lab, cluster, pa
     assert any(event["Event"] == "SparkListenerExecutorRemoved" for event in happened)
     properties = next(event["Spark Properties"] for event in happened if "Spark Properties" in event)
     assert USERS_OWN.items() <= properties.items()
-    assert "spark.shuffle.compress" not in properties  # local mode's tuning
+    assert "spark.broadcast.compress" not in properties  # local mode's tuning
     assert "hunter2" not in lab.log("driver") + str(runs.history(Location.of(out)))
 
 

@@ -28,6 +28,13 @@ class Matrix:
         return cls(blocks, columns or rows.engine.axis_of([whole.shape[1]]), whole.size)
 
     @classmethod
+    def of_blocks(cls, blocks: Blocks[csr_array], columns: Axis) -> "Matrix":
+        """From blocks whose heights are not known beforehand. They are computed now, and kept."""
+        blocks = blocks.persist()
+        heights, entries = np.transpose(blocks.map(lambda block: (block.shape[0], block.nnz)).collect())
+        return cls(Blocks(columns.engine.axis_of(heights), source=blocks.source), columns, int(entries.sum()))
+
+    @classmethod
     def identity(cls, axis: Axis) -> "Matrix":
         size = axis.size
         return cls(axis.load(lambda span: csr.diagonal(span, size)), axis, size)
@@ -45,6 +52,12 @@ class Matrix:
         entries = self.entries + sum(other.entries for other in others if isinstance(other, Matrix))
         inputs = [other.blocks if isinstance(other, Matrix) else other for other in others]
         return Matrix(self.blocks.map(function, *inputs), self.columns, entries)
+
+    def in_columns(self, marks: NDArray | None) -> "Matrix":
+        """With entries only in the columns that are marked, if any marks are given."""
+        if marks is None:
+            return self
+        return self.map(lambda block, marks: csr.where(block, marks[block.indices]), self.rows.each(marks))
 
     def persist(self) -> "Matrix":
         return Matrix(self.blocks.persist(), self.columns, self.entries)

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from cobuy.engine import csr
 from cobuy.engine.hubs import Hubs, Ranked
 from cobuy.engine.kernels import dense, sparse
+from cobuy.engine.subset import Subset
 
 Block: TypeAlias = csr_array | NDArray
 
@@ -57,7 +58,7 @@ class Panel:
     width: int  # of all of B
     vectors: NDArray | None = None  # a dense B: one row per column
     arrays: sparse.Csr | None = None  # a sparse B. Its values are left out if they are all 1.
-    present: NDArray | None = None  # the rows that `arrays` holds, if not all
+    present: Subset | None = None  # the rows that `arrays` holds, if not all
     norms: NDArray | None = None
     ascends: bool = False  # whether each row of `arrays` is in order of column
     hubs: Hubs | None = None
@@ -75,14 +76,15 @@ class Panel:
         columns = range(start, start + transposed.shape[0])
         if isinstance(transposed, np.ndarray):
             return cls(columns, width, vectors=np.require(transposed, np.float32, ["C", "W"]))
-        present, indices = np.unique(transposed.indices, return_inverse=True)
+        present = Subset.of(transposed.indices)
+        indices = present.places(transposed.indices)
         # One more row, left empty, stands for every index that is absent.
-        compact = csr.make(transposed.indptr, indices, transposed.data, len(present) + 1)
+        compact = csr.make(transposed.indptr, indices, transposed.data, len(present.members) + 1)
         return cls._sparse(csr.typed(compact.T.tocsr()), measure, columns, width, present)
 
     @classmethod
     def _sparse(
-        cls, b: csr_array, measure: Measure, columns: range, width: int, present: NDArray | None
+        cls, b: csr_array, measure: Measure, columns: range, width: int, present: Subset | None
     ) -> "Panel":
         norms = measure.norms(b.indices, b.data, len(columns)) if measure.has_norms else None
         b, hubs = (b, None) if measure.has_norms else Hubs.find(b)
@@ -153,7 +155,9 @@ class Panel:
         terms[inside], inners[inside] = sparse.largest_terms(
             *self.operands(left, measure), len(self.columns), self.ascends, own
         )
-        return terms, inners if self.present is None else np.append(self.present, -1)[inners].astype(np.int32)
+        if self.present:
+            inners = np.append(self.present.members, -1)[inners].astype(np.int32)
+        return terms, inners
 
     def _own(self, block: csr_array) -> tuple[sparse.Pattern, NDArray | slice]:
         """The block's entries in this panel's columns, renumbered from 0, and which ones they are."""
@@ -167,12 +171,7 @@ class Panel:
     def operands(self, left: csr_array, measure: Measure) -> tuple[sparse.Csr, sparse.Csr, int]:
         assert self.arrays is not None
         left = csr.typed(left)
-        indices, values = left.indices, left.data
-        if self.present is not None:
-            at = np.searchsorted(self.present, indices)
-            indices = np.where(np.append(self.present, -1)[at] == indices, at, len(self.present)).astype(
-                np.int32
-            )
+        indices, values = self.present.places(left.indices) if self.present else left.indices, left.data
         combine = measure.combine
         if not len(self.arrays[2]):
             combine, values = sparse.LEFT, np.minimum(values, 1) if combine == sparse.MINIMUM else values

@@ -3,14 +3,18 @@
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import functions as F
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array
 
+from cobuy.config import Settings
 from cobuy.engine import csr
+from cobuy.engine.matrix import stack
 from cobuy.evaluate.metrics import Metric, Totals, rows_of
+from cobuy.graph.graph import Graph
 from cobuy.graph.log import Log
 from cobuy.ingest import period
 from cobuy.recommend.fill import fill
-from cobuy.recommend.recommender import Recommender
+from cobuy.recommend.relations import make_relations
+from cobuy.recommend.rules import make_rules
 from cobuy.spark import arrow
 from cobuy.tables import BASKET, EVENT, FALLBACK, ITEM, RELATED, USER
 
@@ -18,11 +22,13 @@ _MOST_BASKETS, _MOST_ITEMS = 20_000, 200  # they come to the driver
 _BASKETS = pa.schema({"items": pa.list_(pa.int64())})
 
 
-def page_metrics(recommender: Recommender, test: Log, relevant_events: tuple[str, ...]) -> list[Metric]:
+def page_metrics(
+    graph: Graph, settings: Settings, test: Log, relevant_events: tuple[str, ...]
+) -> list[Metric]:
     """A basket is an order or, without one, a user's day. Its page is that of a seeded one of its items."""
     if not (test.survey.days or BASKET in test.survey.filled):
         return []
-    graph, rules, k = recommender.graph, recommender.main.rules, recommender.main.k
+    rules, k = make_rules(graph, settings), settings.recommend.k
     lines = test.events.where(F.col(EVENT).isin(*relevant_events)).join(graph.item_ids, ITEM, "inner")
     basket = F.xxhash64(USER, BASKET, F.when(F.col(BASKET).isNull(), period.day())).alias("basket")
     shuffled = F.sort_array(F.collect_set(F.struct(F.xxhash64(USER, BASKET, ITEM), "dst")))["dst"]
@@ -43,8 +49,8 @@ def page_metrics(recommender: Recommender, test: Log, relevant_events: tuple[str
         ranked = relations[RELATED].ranked
         return csr.where(ranked, csr.per_entry(ranked, is_asked[span.start : span.stop]))
 
-    related = csr.typed(
-        vstack(recommender.relations(is_asked).map(asked_rows, graph.items.ranges()).collect(), format="csr")
+    related = stack(
+        make_relations(graph, rules, settings, is_asked).map(asked_rows, graph.items.ranges()).collect()
     )
     lists = {
         RELATED: related[page.indices],

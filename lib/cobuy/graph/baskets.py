@@ -8,7 +8,7 @@ from pyspark.sql.pandas.types import to_arrow_schema
 from scipy.sparse import csr_array
 
 from cobuy.engine import csr
-from cobuy.engine.blocks import Axis, Blocks
+from cobuy.engine.blocks import Axis
 from cobuy.engine.matrix import Matrix
 
 GUEST = 1  # the tag of a basket that counts as a customer of its own
@@ -45,7 +45,5 @@ def pack_baskets(lines: DataFrame | None, most_lines: int, items: Axis) -> Matri
         ]
         return csr.with_values(links, csr.per_entry(links, tags[order]))
 
-    blocks = parts.pack(dealt, to_arrow_schema(dealt.schema), block).persist()
-    sizes, entries = np.transpose(blocks.map(lambda each: (each.shape[0], each.nnz)).collect())
-    by_basket = Blocks(items.engine.axis_of(sizes), source=blocks.source)
-    return Matrix(by_basket, items, int(entries.sum())) if entries.any() else None
+    baskets = Matrix.of_blocks(parts.pack(dealt, to_arrow_schema(dealt.schema), block), items)
+    return baskets if baskets.entries else None

@@ -147,7 +147,9 @@ class Fitted:
         if pairs.where("relevant").isEmpty():
             raise CobuyError(f"The test events hold no customer's {' or '.join(relevant)} to evaluate on.")
         trial = Trial.on(self._users(pairs.select(USER), None), pairs, is_given=False)
-        metrics = list_metrics(trial, self.recommender)[0] + page_metrics(self.recommender, test, relevant)
+        metrics = list_metrics(trial, self.recommender)[0] + page_metrics(
+            self.graph, self.settings, test, relevant
+        )
         return arrow.from_table(self.spark, as_table(metrics, self.run_id))
 
     def _users(self, users: DataFrame | None, events: DataFrame | None) -> Users:

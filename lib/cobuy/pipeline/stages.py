@@ -139,9 +139,9 @@ def evaluate(job: Job, folder: Location) -> Outcome:
     except TooSmallError as error:
         outcome = Outcome(notes=[str(error)])
     else:
-        recommender = Recommender.fit(trial.graph, model_of(settings), blend)
-        of_lists, users = list_metrics(trial, recommender)
-        metrics = [*of_lists, *page_metrics(recommender, split.test, split.relevant_events), *metrics]
+        of_lists, users = list_metrics(trial, Recommender.fit(trial.graph, model_of(settings), blend))
+        of_pages = page_metrics(trial.graph, settings, split.test, split.relevant_events)
+        metrics = [*of_lists, *of_pages, *metrics]
         notes = (
             [] if users else ["No metrics for the lists: each held-out item is one that they must leave out."]
         )

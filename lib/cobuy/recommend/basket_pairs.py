@@ -21,21 +21,23 @@ _BASKETS, _VOTES, _CUSTOMERS, _LAST = range(4)
 
 
 def basket_pairs(
-    by_item: Matrix,
     baskets: Matrix,
     per_item: NDArray,
     measure: Measure,
     k: int,
     multipliers: NDArray,
     least: int,
+    asked: NDArray | None,
 ) -> Blocks[list[Ranked]]:
     """Each item's k best neighbors by shared baskets, and its k best by votes, each with (baskets, customers).
 
     A customer has one vote for a pair, and less if its basket is longer than the mean: a wholesaler's order of 500
     lines says little of any two of them. A pair needs `least` baskets and, unless that is 1, two customers.
-    `by_item` is the transpose of `baskets`, or some rows of it. `per_item` is each item's number of baskets.
+    `per_item` is each item's number of baskets. If `asked` marks some items, the others get no neighbors.
     """
     mean_length = baskets.entries / baskets.rows.size
+    with_pairs = baskets.blocks.map(lambda block: csr.typed(block[csr.lengths(block) > 1]))
+    paired = Matrix.of_blocks(with_pairs, baskets.columns)
 
     def votes(block: csr_array) -> csr_array:
         return csr.with_values(block, np.minimum(1, mean_length / csr.per_entry(block, csr.lengths(block))))
@@ -47,7 +49,10 @@ def basket_pairs(
     shared = baskets.rows.engine.broadcast((norms, multipliers))
     cell = partial(_rank, measure=measure, k=k, shared=shared, least=least)
     return block_join(
-        Product(by_item, baskets.map(votes), measure), [Matrix.identity(baskets.columns)], cell, merge
+        Product(paired.in_columns(asked).T, paired.map(votes), measure),
+        [Matrix.identity(baskets.columns)],
+        cell,
+        merge,
     )
 
 
@@ -62,9 +67,10 @@ def _rank(
     least: int,
 ) -> list[Ranked]:
     norms, multipliers = shared.value
-    ones, start, stop = csr.with_values(tagged, 1), panel.columns.start, panel.columns.stop
-    (indptr, baskets, _), by_basket, _ = panel.operands(ones, measure)
-    scoring = measure.divisors(ones), norms[start:stop], multipliers[start:stop], itself.indices - start
+    start, stop = panel.columns.start, panel.columns.stop
+    (indptr, baskets, _), by_basket, _ = panel.operands(tagged, measure)
+    divisors = measure.divisors(csr.with_values(itself, norms[itself.indices]))
+    scoring = divisors, norms[start:stop], multipliers[start:stop], itself.indices - start
     found = _top_k((indptr, baskets, tagged.data), by_basket, *scoring, least, min(k, stop - start))
     return [
         (

@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from numpy.typing import NDArray
-
 from cobuy.config import Settings
 from cobuy.engine.blocks import Blocks
 from cobuy.graph.graph import Graph
@@ -69,8 +67,8 @@ class Recommender:
             self.graph, histories, signals, self.blend, self.main, served, self.settings.recommend.steadiness
         )
 
-    def relations(self, pages: NDArray | None = None) -> Blocks[dict[str, Relation]]:
-        return make_relations(self.graph, self.main.rules, self.settings, pages)
+    def relations(self) -> Blocks[dict[str, Relation]]:
+        return make_relations(self.graph, self.main.rules, self.settings)
 
 
 def placements_of(graph: Graph, settings: Settings) -> dict[str, Placement]:

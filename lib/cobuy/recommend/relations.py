@@ -128,24 +128,16 @@ def _neighbors(
     def only_ranking(product: Product, depth: int, mask: Mask) -> Blocks[list[Ranked]]:
         return top_k_with_sums(product, depth, mask).map(lambda ranked: [ranked])
 
-    def by_page(matrix: Matrix) -> Matrix:
-        """Transposed, with entries only in the pages' rows."""
-        if pages is None:
-            return matrix.T
-        return matrix.map(
-            lambda block, pages: csr.where(block, pages[block.indices]), matrix.rows.each(pages)
-        ).T
-
     if baskets := graph.baskets:
         sold = totals[tables.BOUGHT_TOGETHER] = _Totals.of(baskets)
         found[tables.BOUGHT_TOGETHER] = basket_pairs(
-            by_page(baskets), baskets, sold.per_item, measure, depth, rules.multipliers, least
+            baskets, sold.per_item, measure, depth, rules.multipliers, least, pages
         )
     for name, kind in ((tables.ALSO_BOUGHT, kinds.PURCHASE), (tables.ALSO_VIEWED, kinds.VIEW)):
         if graph.metadata.kinds & kind:
             people = graph.matrix(kind)
             totals[name], mask = _Totals.of(people), Mask.off_diagonal(people.T, rules.multipliers, least)
-            found[name] = only_ranking(Product(by_page(people), people, measure), depth, mask)
+            found[name] = only_ranking(Product(people.in_columns(pages).T, people, measure), depth, mask)
     selling = rules.multipliers * ~rules.dormant
     if alike := content.similarity(graph, similarity, pages, targets=selling > 0):
         depth = rules.caps.depth(_length(tables.SIMILAR_CONTENT, graph, settings))

@@ -195,7 +195,6 @@ def _local_settings(verbose: bool) -> dict[str, str]:
         "spark.sql.shuffle.partitions": str(machine.cores()),
         "spark.sql.autoBroadcastJoinThreshold": "64m",
         "spark.sql.artifact.isolation.enabled": "false",
-        "spark.shuffle.compress": "false",
         "spark.broadcast.compress": "false",
         "spark.rdd.compress": "false",
         # Every sort, join and aggregation clears a page first, of 64 MB by default.
