@@ -24,13 +24,15 @@ _TRADES = """
     where event in ($purchase, $return) and (a.item_id is null or a.product_id is not null)"""
 
 # For each line of an order that was refunded as a whole, a return of what no other return took back.
+# A join holds its left side in memory and cannot spill it, so the events stand on the right.
 _REFUNDED = """
     select o.user_id, o.item_id, o.basket_id, min(r.timestamp) as timestamp, false as is_sale, max(o.units) as units
     from (
         select user_id, item_id, basket_id, sum(case when is_sale then units else -units end) as units,
             min(coalesce(user_id, '')) over whole_order = max(coalesce(user_id, '')) over whole_order as has_one_buyer
-        from trades
-        where item_id is not null and basket_id in (select basket_id from trades where item_id is null)
+        from (select distinct basket_id as id from trades where item_id is null) w
+        right semi join trades t on t.basket_id = w.id
+        where item_id is not null
         group by user_id, item_id, basket_id window whole_order as (partition by basket_id)
     ) o join trades r on r.basket_id = o.basket_id
     where r.item_id is null and o.units > 0 and (o.has_one_buyer or coalesce(r.user_id, '') = coalesce(o.user_id, ''))
@@ -52,8 +54,8 @@ _LINES = f"""
     from (
         select user_id, item_id, basket_id, timestamp, is_sale, sum(units) as units,
             case when basket_id is null then timestamp end as moment
-        from (select * from trades where item_id is not null union all select * from refunded) t
-        left semi join (select * from sale_rows where row_count >= $least) s on {{same}}
+        from (select * from sale_rows where row_count >= $least) s
+        right semi join (select * from trades where item_id is not null union all select * from refunded) t on {{same}}
         left anti join (select key from vertices where kind = $user and degree > $crawler) c on c.key = t.user_id
         where {_IN_PERIOD}
         group by user_id, item_id, basket_id, timestamp, is_sale
