@@ -2,6 +2,7 @@
 
 import logging
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ def plain_interrupts() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    is_interrupted = False
+    is_interrupted, report = False, sys.unraisablehook
 
     def interrupt(*_: object) -> None:
         nonlocal is_interrupted
@@ -21,7 +22,15 @@ def plain_interrupts() -> Iterator[None]:
         logging.disable()
         raise KeyboardInterrupt
 
+    def repeat(lost: "sys.UnraisableHookArgs") -> None:
+        """Python drops what is raised in a finalizer, and Py4J runs one for every Java object."""
+        if lost.exc_type is KeyboardInterrupt:
+            threading.Timer(0.05, signal.pthread_kill, (threading.get_ident(), signal.SIGINT)).start()
+        else:
+            report(lost)
+
     signal.signal(signal.SIGINT, interrupt)
+    sys.unraisablehook = repeat
     try:
         yield
     except Exception:
@@ -30,4 +39,5 @@ def plain_interrupts() -> Iterator[None]:
         raise
     finally:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+        sys.unraisablehook = report
         logging.disable(logging.NOTSET)
