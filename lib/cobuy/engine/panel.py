@@ -171,8 +171,8 @@ class Panel:
     def operands(self, left: csr_array, measure: Measure) -> tuple[sparse.Csr, sparse.Csr, int]:
         assert self.arrays is not None
         left = csr.typed(left)
-        indices, values = self.present.places(left.indices) if self.present else left.indices, left.data
-        combine = measure.combine
+        indices = self.present.places(left.indices) if self.present else left.indices
+        combine, values = measure.combine, left.data
         if not len(self.arrays[2]):
             combine, values = sparse.LEFT, np.minimum(values, 1) if combine == sparse.MINIMUM else values
         return (left.indptr, indices, values), self.arrays, combine

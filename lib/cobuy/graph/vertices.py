@@ -35,21 +35,18 @@ def item_stats(log: Log, interactions: DataFrame, guest_lines: DataFrame | None)
     """The columns of ITEM_STATS for each item that a customer met or a guest ordered. A count may be null."""
     event, kind = F.col(EVENT), F.col("kind")
     orders = F.when(kind == kinds.PURCHASE, F.col("weight"))
-    stats = (
-        log.pooled(interactions)
-        .groupBy(ITEM)
-        .agg(
-            F.sum(orders).alias("orders"),
-            F.count_if(orders > 1).alias("repeat_buyers"),
-            F.min(F.when(event == kinds.PURCHASE, F.col("first_at"))).alias("first_sale"),
-            F.max(F.when(event == kinds.PURCHASE, F.col("last_at"))).alias("last_sale"),
-            F.min(F.when(event != kinds.RETURN, F.col("first_at"))).alias("first_seen"),
-            F.max(F.when(event != kinds.RETURN, F.col("last_at"))).alias("last_seen"),
-            F.count_if(kind.isNull() & (event == kinds.PURCHASE)).alias("fully_returned"),
-            F.count_if(kind.isNull() & (event == kinds.RETURN)).alias("partly_returned"),
-            F.count_if(kind.isNotNull() & F.col(RATING).isNotNull()).alias("rated"),
-            *(F.count_if(kind == bit).alias(name) for name, bit in kinds.BITS.items()),
-        )
+    by_item = log.pooled(interactions).groupBy(ITEM)
+    stats = by_item.agg(
+        F.sum(orders).alias("orders"),
+        F.count_if(orders > 1).alias("repeat_buyers"),
+        F.min(F.when(event == kinds.PURCHASE, F.col("first_at"))).alias("first_sale"),
+        F.max(F.when(event == kinds.PURCHASE, F.col("last_at"))).alias("last_sale"),
+        F.min(F.when(event != kinds.RETURN, F.col("first_at"))).alias("first_seen"),
+        F.max(F.when(event != kinds.RETURN, F.col("last_at"))).alias("last_seen"),
+        F.count_if(kind.isNull() & (event == kinds.PURCHASE)).alias("fully_returned"),
+        F.count_if(kind.isNull() & (event == kinds.RETURN)).alias("partly_returned"),
+        F.count_if(kind.isNotNull() & F.col(RATING).isNotNull()).alias("rated"),
+        *(F.count_if(kind == bit).alias(name) for name, bit in kinds.BITS.items()),
     )
     degrees = bipartite(log, interactions, kinds.INTEREST).inDegrees.toDF(ITEM, "users")
     stats = stats.join(degrees, ITEM, "left").withColumn("buyers", F.col(tables.PURCHASES))
